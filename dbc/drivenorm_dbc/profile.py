@@ -1,0 +1,80 @@
+"""A vehicle profile: which DBC signals are the speed, the pedal and the rest."""
+
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+
+from drivenorm_dbc.errors import InputError
+
+ROLES = ("speed", "pedal", "brake", "cruise", "fuel")
+BUILT_IN_FOLDER = Path(__file__).with_name("vehicles")
+MAX_PROFILE_BYTES = 1 << 20
+
+
+class Quantity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A measured signal, named `MESSAGE.SIGNAL`. `unit` overrides the DBC's."""
+
+    signal: str
+    unit: str | None = None
+    bus: str | int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `MESSAGE.SIGNAL[:UNIT]`."""
+        signal, _, unit = text.partition(":")
+        return cls(signal, unit or None)
+
+
+class Switch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """An on/off signal. It is on at the values in `on` or, with none given, when not zero."""
+
+    signal: str
+    on: tuple[float, ...] = ()
+    bus: str | int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read `MESSAGE.SIGNAL[:VALUE,...]`."""
+        signal, _, values = text.partition(":")
+        try:
+            return cls(signal, tuple(float(value) for value in values.split(",") if value))
+        except ValueError:
+            raise InputError(
+                f"{text}: after the colon list the values that mean on, as in {signal}:1,2."
+            ) from None
+
+
+class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a vehicle's signals are. `bus` holds for each signal that names none."""
+
+    dbc: str
+    speed: Quantity
+    pedal: Quantity
+    brake: Switch | None = None
+    cruise: Switch | None = None
+    fuel: Quantity | None = None
+    bus: str | int | None = None
+    format: Literal[1] = 1
+
+
+def load_profile(name_or_path: str | Path) -> Profile:
+    """Load a built-in profile by name, or a TOML file, whose `dbc` is relative to it."""
+    built_in = {path.stem: path for path in sorted(BUILT_IN_FOLDER.glob("*.toml"))}
+    path = built_in.get(str(name_or_path), Path(name_or_path))
+    if not path.is_file():
+        raise InputError(
+            f"{path}: no such vehicle profile. Give a TOML file or one of: {', '.join(built_in)}."
+        )
+    if path.stat().st_size > MAX_PROFILE_BYTES:
+        raise InputError(f"{path}: over {MAX_PROFILE_BYTES >> 20} MiB, so not a vehicle profile.")
+    try:
+        profile = msgspec.toml.decode(path.read_text("utf-8-sig"), type=Profile)
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save the profile as UTF-8.") from None
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"{path}: not a valid vehicle profile: {error}. "
+            f"See {built_in['demo']} for an example."
+        ) from None
+    return msgspec.structs.replace(profile, dbc=str(path.parent / profile.dbc))

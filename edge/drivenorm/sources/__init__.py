@@ -1,0 +1,1 @@
+"""Where data comes from: log files, decoded tables and live buses."""

@@ -1,0 +1,30 @@
+"""python-can's messages as frame batches."""
+
+import struct
+from collections.abc import Container, Iterable
+
+import numpy as np
+from can import Message
+
+from drivenorm.pipeline.frames import FRAME, FrameBatch
+from drivenorm_dbc.plan import BUS_NAME_BYTES, EXTENDED_FLAG, MAX_DATA_BYTES, encode_bus
+
+_pack_frame = struct.Struct(f"=dII{BUS_NAME_BYTES}s{MAX_DATA_BYTES}s").pack
+
+
+def batch_messages(
+    messages: Iterable[Message], wanted_keys: Container[int], *, one_bus: bool
+) -> FrameBatch:
+    """Pack the wanted data frames. With `one_bus` they match whichever bus a profile names."""
+    packed = bytearray()
+    read_count = 0
+    for message in messages:
+        if message.is_error_frame or message.is_remote_frame:
+            continue
+        read_count += 1
+        key = message.arbitration_id | (EXTENDED_FLAG if message.is_extended_id else 0)
+        if key in wanted_keys:
+            bus = b"" if one_bus else encode_bus(message.channel)
+            length = min(len(message.data), MAX_DATA_BYTES)
+            packed += _pack_frame(message.timestamp, key, length, bus, message.data)
+    return FrameBatch(np.frombuffer(packed, FRAME), read_count)
