@@ -50,7 +50,7 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     dbc: str
     speed: Quantity
-    pedal: Quantity
+    pedal: Quantity | None = None  # a score needs it, a drive cycle does not
     brake: Switch | None = None
     cruise: Switch | None = None
     fuel: Quantity | None = None
@@ -74,7 +74,6 @@ def load_profile(name_or_path: str | Path) -> Profile:
         raise InputError(f"{path}: not UTF-8 text. Save the profile as UTF-8.") from None
     except msgspec.DecodeError as error:
         raise InputError(
-            f"{path}: not a valid vehicle profile: {error}. "
-            f"See {built_in['demo']} for an example."
+            f"{path}: not a valid vehicle profile: {error}. See {built_in['demo']} for an example."
         ) from None
     return msgspec.structs.replace(profile, dbc=str(path.parent / profile.dbc))

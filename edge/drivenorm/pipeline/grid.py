@@ -2,7 +2,7 @@
 
 A tick holds each signal's last sample at or before it, until that sample goes stale. It is
 emitted when a later sample proves that nothing more belongs to it. Gaps are ticks of NaN; only a
-gap long enough to end a trip is skipped.
+gap long enough to end a trip is skipped, and becomes a break.
 """
 
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from drivenorm.jit import Record, helper, kernel
 from drivenorm.pipeline.signals import (
     COLUMN_COUNT,
+    MAX_TICKS_PER_BATCH,
     MAX_TIME_S,
     SPEED,
     TICKS_PER_S,
@@ -31,8 +32,6 @@ _STALE_AFTER_PERIODS = 3
 _MIN_HOLD_US = _US_PER_S // 2
 _MAX_HOLD_US = 5 * _US_PER_S
 _PERIOD_SMOOTHING = 0.1
-
-_TICKS_PER_BATCH = 4096
 
 _STATE = np.dtype(
     [
@@ -53,7 +52,7 @@ class Grid:
 
     def __init__(self) -> None:
         self._state = np.zeros(1, _STATE)
-        self._ticks = np.empty((_TICKS_PER_BATCH, COLUMN_COUNT))
+        self._ticks = np.empty((MAX_TICKS_PER_BATCH, COLUMN_COUNT))
 
     def resample(self, samples: Rows) -> Iterator[Rows]:
         """Yield the ticks that these samples complete. Each batch overwrites the one before."""
@@ -103,9 +102,9 @@ def _resample(states: NDArray[np.void], samples: Rows, taken: int, ticks: Rows) 
             # One empty tick keeps any window from reaching across the jump.
             _forget(state)
             _emit(state, ticks[count])
-            if is_break:
+            if is_break or step_us > 0:
                 ticks[count, TIME] = np.nan
-            elif step_us < 0:
+            else:
                 state.backward_steps += 1
             count += 1
             state.running = False
@@ -146,8 +145,8 @@ def _learn_period(state: Record, column: int, interval_us: int) -> None:
     period_us = state.period_us[column]
     # The first interval replaces the guess; after a gap the period comes back in a few samples.
     smoothing = 1.0 if period_us == np.inf else _PERIOD_SMOOTHING
-    state.period_us[column] = (
-        smoothing * interval_us + (1 - smoothing) * min(period_us, _MAX_HOLD_US)
+    state.period_us[column] = smoothing * interval_us + (1 - smoothing) * min(
+        period_us, _MAX_HOLD_US
     )
 
 

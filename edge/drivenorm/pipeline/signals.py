@@ -18,7 +18,10 @@ COLUMN_COUNT = len(COLUMNS)
 TIME, SPEED, PEDAL, BRAKE, CRUISE, FUEL = range(COLUMN_COUNT)
 
 TICKS_PER_S = 10
+MAX_TICKS_PER_BATCH = 4096
 TRIP_TIMEOUT_S = 300
+STANDSTILL_KMH = 1.0
+IMPOSSIBLE_MPS2 = 12.0  # past any tyre's grip: a fault in the data
 MAX_TIME_S = 1e11  # Unix time in milliseconds is past this, and in seconds far from it
 
 BREAK: Rows = np.full((1, COLUMN_COUNT), np.nan)

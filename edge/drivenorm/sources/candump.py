@@ -25,7 +25,10 @@ _ERROR_FRAME_FLAG = 1 << 29
 _MAX_TIME_DIGITS = 12
 _NOT_HEX = -1 << 40  # stays negative through the shifts that assemble an id
 _HEX = np.array(
-    [int(chr(code), 16) if chr(code) in "0123456789abcdefABCDEF" else _NOT_HEX for code in range(256)]
+    [
+        int(chr(code), 16) if chr(code) in "0123456789abcdefABCDEF" else _NOT_HEX
+        for code in range(256)
+    ]
 )
 _NEWLINE, _SPACE, _HASH, _OPEN, _CLOSE, _DOT, _UNDERSCORE, _ZERO, _REMOTE = b"\n #()._0R"
 

@@ -61,7 +61,9 @@ class LogFile:
                 try:
                     yield inflater.decompress(block, size)
                 except isal_zlib.error as error:
-                    raise InputError(f"the gzip data is damaged ({error}). Copy it again.") from None
+                    raise InputError(
+                        f"the gzip data is damaged ({error}). Copy it again."
+                    ) from None
                 block = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
         yield inflater.flush()
         if not inflater.eof:

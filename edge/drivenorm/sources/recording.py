@@ -12,18 +12,19 @@ import numpy as np
 
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.frames import FrameBatch
-from drivenorm.pipeline.signals import BREAK, TIME, Rows
+from drivenorm.pipeline.signals import BREAK, COLUMNS, TIME, Rows
 from drivenorm.sources.candump import is_candump, read_candump
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.python_can_logs import find_opener, read_with_python_can
 from drivenorm.sources.table import is_table, read_table
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
+from drivenorm_dbc.profile import ROLES
 
 _FrameReader: TypeAlias = Callable[..., Iterator[FrameBatch]]
 
 _HEAD_BYTES = 8192
-_MAX_OVERLAP_S = 1.0  # a file that starts earlier than this before the last one's end has its own clock
+_MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
 _COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json"}
 
 
@@ -39,11 +40,16 @@ class Recording:
         path: Path,
         plan: DecodePlan | None,
         on_progress: Callable[[float], None] = lambda share: None,
+        *,
+        needs_pedal: bool = True,
     ) -> None:
         self.path = path
         self.frame_count = 0
         self.warnings: list[str] = []
         self._plan = plan
+        self._needed_roles = ROLES[: 2 if needs_pedal else 1]
+        if plan and needs_pedal and ROLES.index("pedal") not in plan.routes["role"]:
+            raise InputError("no pedal signal is named. Give --pedal, or `pedal` in the profile.")
         self._on_progress = on_progress
 
     def samples(self) -> Iterator[Rows]:
@@ -51,7 +57,7 @@ class Recording:
         paths = self._files_in_time_order() if self.path.is_dir() else [self.path]
         with _naming(self.path):
             total_bytes = sum(path.stat().st_size for path in paths)
-        decoder = self._plan and Decoder(self._plan)
+        decoder = self._new_decoder()
         latest_s = -np.inf
         for path in paths:
             log = LogFile(path, lambda count: self._on_progress(count / total_bytes), self.warnings)
@@ -66,11 +72,14 @@ class Recording:
         if latest_s == -np.inf:
             raise InputError(" ".join([f"{self.path}: holds no frames or rows.", *self.warnings]))
 
+    def _new_decoder(self) -> Decoder | None:
+        return Decoder(self._plan) if self._plan else None
+
     def _read(self, log: LogFile, decoder: Decoder | None) -> Iterator[Rows]:
         with _naming(log.path):
             read_frames = _recognize(log.path)
             if read_frames is None:
-                yield from filter(len, read_table(log))
+                yield from filter(len, read_table(log, COLUMNS[: 1 + len(self._needed_roles)]))
                 return
             if decoder is None:
                 raise InputError(
@@ -90,7 +99,7 @@ class Recording:
             if is_hidden or path.suffix.lower() in _COMPANION_SUFFIXES or not path.is_file():
                 continue
             try:
-                first = next(self._read(LogFile(path), self._plan and Decoder(self._plan)), None)
+                first = next(self._read(LogFile(path), self._new_decoder()), None)
             except UnknownFormatError as error:
                 self.warnings.append(f"Left out {error}")
                 continue
@@ -101,7 +110,7 @@ class Recording:
 
     def _report_absent_signals(self, decoder: Decoder) -> None:
         absences = decoder.absences()
-        if needed := [absences[role] for role in ("speed", "pedal") if role in absences]:
+        if needed := [absences[role] for role in self._needed_roles if role in absences]:
             raise InputError(
                 f"{self.path}: in {self.frame_count} frames, {' and '.join(needed)}. "
                 "Check that the DBC and the bus are this vehicle's."

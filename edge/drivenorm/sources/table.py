@@ -8,12 +8,11 @@ from typing import Self
 
 import numpy as np
 
-from drivenorm.pipeline.signals import COLUMN_COUNT, COLUMNS, MAX_TIME_S, PEDAL, TIME, Rows
+from drivenorm.pipeline.signals import COLUMN_COUNT, COLUMNS, MAX_TIME_S, TIME, Rows
 from drivenorm.sources.chunks import LogFile
 from drivenorm_dbc.errors import InputError
 
 _HEADER = re.compile(rb"(?im)^.*\btime_s\b.*[\r\n]*")
-_REQUIRED = COLUMNS[: PEDAL + 1]
 _CELL_WORDS = {"": "nan", "na": "nan", "n/a": "nan", "null": "nan", "true": "1", "false": "0"}
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
@@ -22,7 +21,7 @@ def is_table(head: bytes) -> bool:
     return _HEADER.search(head) is not None
 
 
-def read_table(log: LogFile) -> Iterator[Rows]:
+def read_table(log: LogFile, required: tuple[str, ...]) -> Iterator[Rows]:
     """Yield the table's rows as samples. An empty cell is a signal not sent at that time."""
     layout, lines_before = None, 0
     for chunk in log.line_chunks():
@@ -33,7 +32,7 @@ def read_table(log: LogFile) -> Iterator[Rows]:
             if header_at is None:
                 lines_before += len(lines)
                 continue
-            layout = _Layout.from_header(lines[header_at])
+            layout = _Layout.from_header(lines[header_at], required)
             lines, lines_before = lines[header_at + 1 :], lines_before + header_at + 1
         if not chunk.endswith(b"\n") and lines and layout.is_cut(lines[-1]):
             log.warn(f"line {lines_before + len(lines)}, the last, is cut off and was left out.")
@@ -42,7 +41,7 @@ def read_table(log: LogFile) -> Iterator[Rows]:
             yield layout.parse(lines, lines_before + 1)
         lines_before += len(lines)
     if layout is None:
-        raise InputError(f"no header row. A table needs the columns {', '.join(_REQUIRED)}.")
+        raise InputError(f"no header row. A table needs the columns {', '.join(required)}.")
 
 
 def _is_header(line: str) -> bool:
@@ -56,13 +55,13 @@ class _Layout:
     places: dict[int, int]  # the pipeline's column -> the file's
 
     @classmethod
-    def from_header(cls, header: str) -> Self:
+    def from_header(cls, header: str, required: tuple[str, ...]) -> Self:
         separator = max(",;\t", key=header.count)
         names = [name.strip().casefold() for name in _cells(header, separator)]
-        if missing := [name for name in _REQUIRED if name not in names]:
+        if missing := [name for name in required if name not in names]:
             raise InputError(
                 f"the table has no column {' or '.join(missing)}; its header is {header[:200]!a}. "
-                f"Name the columns {', '.join(_REQUIRED)}."
+                f"Name the columns {', '.join(required)}."
             )
         if twice := [name for name in COLUMNS if names.count(name) > 1]:
             raise InputError(f"the table has two columns named {twice[0]}. Rename one.")

@@ -1,0 +1,156 @@
+"""The Python API: score a path, score arrays, or feed a live pipeline."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from drivenorm.model.bundle import Model, load_model
+from drivenorm.pipeline.decode import Decoder
+from drivenorm.pipeline.result import Result, summarize
+from drivenorm.pipeline.signals import COLUMN_COUNT, COLUMNS, MAX_TIME_S, TIME, Rows
+from drivenorm.pipeline.stream import Pipeline
+from drivenorm.pipeline.trips import Trip
+from drivenorm.sources.messages import batch_messages
+from drivenorm.sources.recording import Recording
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.plan import DecodePlan, compile_plan
+from drivenorm_dbc.profile import Profile, Quantity, Switch, load_profile
+
+if TYPE_CHECKING:
+    from can import Message
+
+__all__ = [
+    "InputError",
+    "LivePipeline",
+    "Model",
+    "Profile",
+    "Quantity",
+    "Result",
+    "Switch",
+    "load_model",
+    "load_profile",
+    "score_arrays",
+    "score_path",
+]
+
+VehicleChoice: TypeAlias = Profile | str | Path | None
+ModelChoice: TypeAlias = Model | str | Path | None
+
+
+def score_path(
+    path: str | Path, vehicle: VehicleChoice = None, *, model: ModelChoice = None
+) -> Result:
+    """Score a CAN log, a decoded table, or a folder of either. Logs need a `vehicle`."""
+    result = score_recording(Recording(Path(path), _plan(vehicle)), _model(model))
+    return replace(result, path=str(path))
+
+
+def score_recording(recording: Recording, model: Model) -> Result:
+    pipeline = Pipeline(model)
+    trips = [trip for samples in recording.samples() for trip in pipeline.feed(samples)]
+    result = pipeline.result(trips)
+    warnings = (*recording.warnings, *result.warnings)
+    return replace(result, frames=recording.frame_count, warnings=warnings)
+
+
+def score_arrays(
+    time_s: ArrayLike,
+    speed_kmh: ArrayLike,
+    pedal_pct: ArrayLike,
+    *,
+    brake: ArrayLike | None = None,
+    cruise: ArrayLike | None = None,
+    fuel_lph: ArrayLike | None = None,
+    model: ModelChoice = None,
+) -> Result:
+    """Score signals sampled at any rate. NaN is a value that was not sent at that time."""
+    pipeline = Pipeline(_model(model))
+    trips = pipeline.feed(_samples(time_s, speed_kmh, pedal_pct, brake, cruise, fuel_lph))
+    return replace(pipeline.result(trips + pipeline.close()), frames=0)
+
+
+class LivePipeline:
+    """Scores data as it arrives. Each `feed` returns the trips that it ended."""
+
+    def __init__(self, vehicle: VehicleChoice = None, *, model: ModelChoice = None) -> None:
+        self._pipeline = Pipeline(_model(model))
+        plan = _plan(vehicle)
+        self._decoder = Decoder(plan) if plan else None
+        self._wanted_keys = set(plan.keys.tolist()) if plan else set()
+
+    def feed_messages(self, messages: Iterable["Message"]) -> list[Result]:
+        """Take python-can messages from one bus."""
+        if self._decoder is None:
+            raise InputError("CAN messages need their signals named: give LivePipeline a vehicle.")
+        batch = batch_messages(messages, self._wanted_keys, one_bus=True)
+        return self._results(self._pipeline.feed(self._decoder.decode(batch.frames)))
+
+    def feed(
+        self,
+        time_s: ArrayLike,
+        speed_kmh: ArrayLike,
+        pedal_pct: ArrayLike,
+        *,
+        brake: ArrayLike | None = None,
+        cruise: ArrayLike | None = None,
+        fuel_lph: ArrayLike | None = None,
+    ) -> list[Result]:
+        """Take decoded values: one of each, or arrays."""
+        samples = _samples(time_s, speed_kmh, pedal_pct, brake, cruise, fuel_lph)
+        return self._results(self._pipeline.feed(samples))
+
+    def advance(self, time_s: float) -> list[Result]:
+        """Say that nothing arrived until `time_s`, so that a trip can end on a silent bus."""
+        return self._results(self._pipeline.advance(time_s))
+
+    def current(self) -> Result:
+        """The open trip so far."""
+        trip = self._pipeline.open_trip()
+        return summarize([trip] if trip else [], self._pipeline.model)
+
+    def close(self) -> list[Result]:
+        """End the open trip."""
+        return self._results(self._pipeline.close())
+
+    def _results(self, trips: list[Trip]) -> list[Result]:
+        return [summarize([trip], self._pipeline.model) for trip in trips]
+
+
+def _samples(*columns: ArrayLike | None) -> Rows:
+    samples = np.full((np.size(columns[TIME]), COLUMN_COUNT), np.nan)  # type: ignore[arg-type]
+    for at, (name, column) in enumerate(zip(COLUMNS, columns, strict=True)):
+        if column is None:
+            continue
+        values = np.asarray(column)
+        if values.ndim > 1 or values.size != len(samples):
+            raise InputError(f"{name} has shape {values.shape}. Give one value for each time.")
+        try:
+            # Dates would turn into counts of some unknown unit.
+            samples[:, at] = values.astype(str if values.dtype.kind in "mM" else float, copy=False)
+        except (TypeError, ValueError):
+            raise InputError(f"{name} holds {values.dtype} values. Give plain numbers.") from None
+    if not (np.abs(samples[:, TIME]) <= MAX_TIME_S).all():
+        raise InputError(f"time_s is NaN or past {MAX_TIME_S:g}. Give every time in seconds.")
+    return samples
+
+
+def _plan(vehicle: VehicleChoice) -> DecodePlan | None:
+    if vehicle is None:
+        return None
+    return compile_plan(vehicle if isinstance(vehicle, Profile) else load_profile(vehicle))
+
+
+def _model(model: ModelChoice) -> Model:
+    if model is None:
+        return _shipped_model()
+    return model if isinstance(model, Model) else load_model(model)
+
+
+@cache
+def _shipped_model() -> Model:
+    return load_model()

@@ -1,0 +1,78 @@
+"""The `drivenorm` command. Packages add their commands through an entry point."""
+
+import argparse
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+from importlib import import_module, metadata
+
+from drivenorm.cli.console import report_error
+from drivenorm_dbc.errors import InputError
+
+_ENTRY_POINT_GROUP = "drivenorm.commands"
+_EXTRA_OF_MODULE = {
+    **dict.fromkeys(("onnx", "onnxscript", "torch"), "train"),
+    **dict.fromkeys(("matplotlib",), "plot"),
+    **dict.fromkeys(("dask", "distributed", "jinja2", "kmedoids", "scipy", "sklearn"), "fleet"),
+    **dict.fromkeys(("pyarrow", "polars"), "tables"),
+    **dict.fromkeys(("asammdf",), "mf4"),
+    **dict.fromkeys(("paho",), "mqtt"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    args = _build_parser(argv).parse_args(argv)
+    try:
+        status = int(args.run(args) or 0)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except InputError as error:
+        report_error(str(error))
+    except OSError as error:
+        report_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except ModuleNotFoundError as error:
+        if (extra := _EXTRA_OF_MODULE.get(str(error.name).partition(".")[0])) is None:
+            raise
+        report_error(
+            f'this needs the `{extra}` extra. In the source folder: pip install ".[{extra}]"'
+        )
+    return 1
+
+
+def edge_bench() -> int:
+    return main(["bench", *sys.argv[1:]])
+
+
+def _build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="drivenorm", description="Scores the driver, not the road."
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("drivenorm"))
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    modules = _find_commands()
+    # Only the command that is asked for is loaded.
+    for name in argv[:1] if argv and argv[0] in modules else sorted(modules):
+        command = import_module(modules[name])
+        description = command.__doc__ or ""
+        subparser = subparsers.add_parser(
+            name, help=description.partition("\n")[0], description=description
+        )
+        subparser.set_defaults(run=command.run)
+        command.add_arguments(subparser)
+    return parser
+
+
+def _find_commands() -> dict[str, str]:
+    packages = (entry.load() for entry in metadata.entry_points(group=_ENTRY_POINT_GROUP))
+    return {
+        module.name: f"{package.__name__}.{module.name}"
+        for package in packages
+        for module in pkgutil.iter_modules(package.__path__)
+    }

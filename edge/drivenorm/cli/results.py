@@ -1,0 +1,76 @@
+"""Results for people to read."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from drivenorm.cli.console import print_table, printable
+
+if TYPE_CHECKING:
+    from drivenorm.pipeline.result import Result
+
+_EARLIEST_WALL_CLOCK_S = 1e9  # times before 2001 are a logger's own count of seconds
+_HEADER = ("AggIn", "90% interval", "raw", "relative", "style", "km", "min")
+
+
+def print_scores(title: str, named_results: Iterable[tuple[str, "Result"]]) -> None:
+    """One row for each result."""
+    print_table((title, *_HEADER), [(name, *_cells(result)) for name, result in named_results])
+
+
+def print_result(result: "Result") -> None:
+    """One input: its score, its trips if it has several, and what the driver can act on."""
+    print(printable(result.path or ""))
+    trips = [(trip_name(trip), trip) for trip in result.trips] if len(result.trips) > 1 else []
+    print_scores("trip", [*trips, ("all", result)])
+    for line in _details(result):
+        print(line)
+
+
+def trip_name(trip: "Result") -> str:
+    start_s = trip.start_s or 0
+    if start_s < _EARLIEST_WALL_CLOCK_S:
+        name = f"at {start_s:.0f} s"
+    else:
+        name = f"{datetime.fromtimestamp(start_s, UTC):%Y-%m-%d %H:%MZ}"
+    return f"{name} (unusual)" if trip.unusual else name
+
+
+def _cells(result: "Result") -> tuple[str, ...]:
+    interval = f"{result.aggin_low:.1f}-{result.aggin_high:.1f}" if result.aggin else "-"
+    return (
+        _number(result.aggin, 1),
+        interval,
+        _number(result.raw_aggin, 1),
+        _number(result.relative_aggin, 2),
+        result.style or "-",
+        _number(result.distance_km, 1),
+        _number(result.duration_s / 60, 1),
+    )
+
+
+def _number(value: float | None, decimals: int) -> str:
+    return "-" if value is None else f"{value:.{decimals}f}"
+
+
+def _details(result: "Result") -> Iterable[str]:
+    if result.reason:
+        yield f"No score. {result.reason}"
+    else:
+        yield (
+            f"Evidence: {result.evidence_s:.0f} s of accelerating, which covers "
+            f"{result.coverage:.0%} of the cycle. Model {printable(result.model)}."
+        )
+    if habits := result.habits:
+        yield (
+            f"Per 100 km: {habits.harsh_accelerations_per_100km:.1f} harsh accelerations, "
+            f"{habits.harsh_brakings_per_100km:.1f} harsh brakings."
+        )
+        yield (
+            f"Of the time: {habits.idle_share:.0%} idling, {habits.coast_share:.0%} coasting, "
+            f"{habits.cruise_share:.0%} on cruise control."
+        )
+        verdicts = [f"{name} {part.verdict}" for name, part in habits.rde.items() if part]
+        yield f"RPA {habits.rpa_mps2:.3f} m/s2. RDE dynamics: {', '.join(verdicts) or 'too short'}."
+    if result.fuel and result.fuel.measured_l_per_100km is not None:
+        yield f"Fuel, measured: {result.fuel.measured_l_per_100km:.1f} L/100 km."

@@ -1,0 +1,36 @@
+"""Write an input as the 0.1 s table.
+
+Times are on the log's own clock, and the pedal is as logged: neither zeroed nor clipped.
+"""
+
+import argparse
+from pathlib import Path
+
+from drivenorm.cli.console import progress, warn
+from drivenorm.cli.options import add_signal_options, chosen_plan
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", type=Path, metavar="PATH")
+    parser.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT.csv", help="gzipped if it ends .gz"
+    )
+    add_signal_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from drivenorm.files import refuse_to_overwrite
+    from drivenorm.pipeline.grid import Grid
+    from drivenorm.sources.recording import Recording
+    from drivenorm.table_writer import write_table
+
+    refuse_to_overwrite(args.output, args.path)
+    grid = Grid()
+    with progress(str(args.path)) as advance:
+        recording = Recording(args.path, chosen_plan(args), advance)
+        write_table(
+            args.output,
+            (ticks for samples in recording.samples() for ticks in grid.resample(samples)),
+        )
+    for warning in (*recording.warnings, *grid.warnings()):
+        warn(f"{args.path}: {warning}")

@@ -1,0 +1,165 @@
+"""What a driver can act on: harsh events, idling, coasting, and the RDE test's dynamics."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+import numpy as np
+
+from drivenorm.jit import Record, helper
+from drivenorm.pipeline.history import ago, mean_acceleration_mps2
+from drivenorm.pipeline.rest import PRESSED_PCT, above_rest_pct
+from drivenorm.pipeline.signals import BRAKE, CRUISE, IMPOSSIBLE_MPS2, STANDSTILL_KMH, TICKS_PER_S
+from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, POWER_BINS, RDE_PARTS
+from drivenorm_dbc.units import KMH_PER_MPS
+
+HARSH_ACCELERATION_MPS2, HARSH_BRAKING_MPS2 = 2.5, -2.7
+
+_HARSH_FROM_KMH = 10
+_HARSH_PAUSE_TICKS = 3 * TICKS_PER_S  # a shorter lull is still the same event
+_BRAKING_MPS2 = -0.7  # stands in for a brake signal
+_RDE_PART_TOPS_KMH = (60, 90)
+_RDE_ACCELERATING_MPS2 = 0.1
+_RDE_MIN_ACCELERATING_S = 100
+_MIN_RATE_DISTANCE_M = 100
+
+HARSHNESS = np.dtype([("sign", "f8"), ("until_tick", "i8")])
+
+
+@dataclass(frozen=True)
+class Event:
+    """The moment at which an acceleration or a braking became harsh."""
+
+    time_s: float
+    kind: Literal["harsh_acceleration", "harsh_braking"]
+    speed_kmh: float
+    acceleration_mps2: float
+
+    @classmethod
+    def at(cls, time_s: float, speed_kmh: float, mps2: float) -> Self:
+        return cls(time_s, "harsh_acceleration" if mps2 > 0 else "harsh_braking", speed_kmh, mps2)
+
+
+@dataclass(frozen=True)
+class RdePart:
+    """The EU Real Driving Emissions check of trip dynamics, for one range of speeds."""
+
+    mean_speed_kmh: float
+    rpa_mps2: float
+    va95_w_per_kg: float
+    verdict: Literal["normal", "too aggressive", "too gentle"]
+
+    @classmethod
+    def from_sums(cls, sums: Record, part: int) -> Self | None:
+        if sums["part_power_counts"][part].sum() < _RDE_MIN_ACCELERATING_S:
+            return None
+        distance_m = float(sums["part_distance_m"][part])
+        kmh = KMH_PER_MPS * distance_m / float(sums["part_s"][part])
+        rpa = float(sums["part_work_j_per_kg"][part]) / distance_m
+        va95 = _power_percentile(sums["part_power_counts"][part], 0.95)
+        if va95 > (0.136 * kmh + 14.44 if kmh <= 74.6 else 0.0742 * kmh + 18.966):
+            return cls(kmh, rpa, va95, "too aggressive")
+        is_gentle = rpa < (0.1755 - 0.0016 * kmh if kmh <= 94.05 else 0.025)
+        return cls(kmh, rpa, va95, "too gentle" if is_gentle else "normal")
+
+
+@dataclass(frozen=True)
+class Habits:
+    """Plain counts of the drive as driven. Unlike AggIn, they depend on the road."""
+
+    harsh_accelerations_per_100km: float
+    harsh_brakings_per_100km: float
+    idle_share: float
+    coast_share: float
+    cruise_share: float
+    rpa_mps2: float
+    va95_w_per_kg: float
+    rde: dict[str, RdePart | None]
+
+    @classmethod
+    def from_sums(cls, sums: Record) -> Self | None:
+        distance_m = float(sums["part_distance_m"].sum())
+        if distance_m < _MIN_RATE_DISTANCE_M:
+            return None
+        return cls(
+            float(1e5 * sums["harsh_accelerations"] / sums["distance_m"]),
+            float(1e5 * sums["harsh_brakings"] / sums["distance_m"]),
+            float(sums["idle_ticks"] / sums["speed_ticks"]),
+            float(sums["coast_ticks"] / sums["speed_ticks"]),
+            float(sums["cruise_ticks"] / sums["speed_ticks"]),
+            float(sums["part_work_j_per_kg"].sum()) / distance_m,
+            _power_percentile(sums["part_power_counts"].sum(axis=0), 0.95),
+            {name: RdePart.from_sums(sums, part) for part, name in enumerate(RDE_PARTS)},
+        )
+
+
+def _power_percentile(counts: Record, share: float) -> float:
+    if not counts.any():
+        return 0.0
+    below = np.concatenate([[0], np.cumsum(counts)])
+    return float(np.interp(share * below[-1], below, np.arange(len(below))) * POWER_BIN_W_PER_KG)
+
+
+@helper
+def count_habits(tally: Record, history: Record, tick: Record, rest_pct: float) -> None:
+    """Count the latest tick, whose speed is known."""
+    now = ago(history, 0)
+    if history.speed_kmh[now] < STANDSTILL_KMH:
+        tally.idle_ticks += 1
+    elif tick[CRUISE] > 0:
+        tally.cruise_ticks += 1
+    elif history.pedal_pct[now] >= 0 and not _is_braking(history, tick):
+        tally.coast_ticks += above_rest_pct(history.pedal_pct[now], rest_pct) <= PRESSED_PCT
+    if history.tick_count % TICKS_PER_S == 0:
+        _count_second(tally, history)
+
+
+@helper
+def _is_braking(history: Record, tick: Record) -> bool:
+    if np.isnan(tick[BRAKE]):
+        return mean_acceleration_mps2(history, 1, 0) < _BRAKING_MPS2
+    return bool(tick[BRAKE] > 0)
+
+
+@helper
+def _count_second(tally: Record, history: Record) -> None:
+    """As the regulation has it: 1 Hz, central differences."""
+    speed_kmh = history.speed_kmh[ago(history, TICKS_PER_S)]
+    gain_kmh = history.speed_kmh[ago(history, 0)] - history.speed_kmh[ago(history, 2 * TICKS_PER_S)]
+    mps, mps2 = speed_kmh / KMH_PER_MPS, gain_kmh / (2 * KMH_PER_MPS)
+    if np.isnan(mps) or not abs(mps2) < IMPOSSIBLE_MPS2:
+        return
+    part = int(speed_kmh > _RDE_PART_TOPS_KMH[0]) + int(speed_kmh > _RDE_PART_TOPS_KMH[1])
+    tally.part_s[part] += 1
+    tally.part_distance_m[part] += mps
+    if mps2 > _RDE_ACCELERATING_MPS2:
+        tally.part_work_j_per_kg[part] += mps * mps2
+        power_bin = min(int(mps * mps2 / POWER_BIN_W_PER_KG), POWER_BINS - 1)
+        tally.part_power_counts[part, power_bin] += 1
+
+
+@helper
+def begins_harsh_event(harshness: Record, history: Record, mps2: float) -> bool:
+    is_harsh = mps2 >= HARSH_ACCELERATION_MPS2 or mps2 <= HARSH_BRAKING_MPS2
+    faster_kmh = history.speed_kmh[ago(history, 0 if mps2 > 0 else TICKS_PER_S)]
+    if not (is_harsh and abs(mps2) < IMPOSSIBLE_MPS2 and faster_kmh >= _HARSH_FROM_KMH):
+        return False
+    is_new = history.tick_count > harshness.until_tick or mps2 * harshness.sign < 0
+    harshness.sign = np.sign(mps2)
+    harshness.until_tick = history.tick_count + _HARSH_PAUSE_TICKS
+    return bool(is_new)
+
+
+@helper
+def last_second_mps2(history: Record) -> float:
+    """The acceleration over a second or more, taken between two changes of the speed signal.
+
+    A slow signal is a staircase on the grid. One second of it can hold two steps, or one step that
+    took two seconds, and either would pass for a harsh event.
+    """
+    now, then = ago(history, 0), ago(history, TICKS_PER_S)
+    if history.held_ticks[now]:
+        return 0.0
+    # A signal that changes at every tick is fast, so if it was held then the speed was steady.
+    held_ticks = min(history.held_ticks[then], 2 * history.held_ticks[ago(history, 1)])
+    gain_mps = (history.speed_kmh[now] - history.speed_kmh[then]) / KMH_PER_MPS
+    return float(gain_mps * TICKS_PER_S / (TICKS_PER_S + held_ticks))

@@ -1,0 +1,1 @@
+"""The back office: drive cycles, batch scoring and reports."""

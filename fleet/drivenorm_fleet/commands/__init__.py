@@ -1,0 +1,1 @@
+"""Commands, in the form that `drivenorm.commands` describes."""

@@ -1,0 +1,1 @@
+"""The gAE in torch, its data, and the simulator."""
