@@ -1,0 +1,95 @@
+import gzip
+import random
+
+import can
+import cantools
+import numpy as np
+import pytest
+
+from drivenorm.pipeline.signals import PEDAL, SPEED, TIME
+from drivenorm.sources.recording import Recording
+from drivenorm_dbc.plan import compile_plan
+from drivenorm_dbc.profile import Profile, Quantity, load_profile
+
+DEMO_LOG = b"".join(
+    b"(%d.%d00000) can0 1A0#03E800\n(%d.%d50000) can0 0C0#6400\n" % (*divmod(at, 10) * 2,)
+    for at in range(300)
+)
+CARS = {
+    "giulia": ("repaired.dbc", "ABS_6.VEHICLE_SPEED:m/s", 3.6, "ENGINE_1.ACCEL_PEDAL:%", 1),
+    "rav4": ("rav4.dbc", "SPEED.SPEED:km/h", 1, "GAS_PEDAL.GAS_PEDAL:fraction", 100),
+}
+
+
+@pytest.mark.parametrize("car", CARS)
+def test_a_real_log_decodes_to_what_cantools_gives(car, shared):
+    dbc, speed, speed_factor, pedal, pedal_factor = CARS[car]
+    folder = shared / "data/can" / car
+    profile = Profile(str(folder / dbc), Quantity.parse(speed), Quantity.parse(pedal))
+    recording = Recording(folder / "drive.log.gz", compile_plan(profile))
+    samples = np.concatenate(list(recording.samples()))
+
+    database = cantools.database.load_file(folder / dbc, strict=False)
+    frames = list(can.LogReader(folder / "drive.log.gz"))
+    assert recording.frame_count == len(frames)
+    roles = (SPEED, profile.speed, speed_factor), (PEDAL, profile.pedal, pedal_factor)
+    for column, quantity, factor in roles:
+        message_name, signal = quantity.signal.split(".")
+        message = database.get_message_by_name(message_name)
+        expected = [
+            (frame.timestamp, factor * message.decode(frame.data)[signal])
+            for frame in frames
+            if frame.arbitration_id == message.frame_id
+        ]
+        decoded = samples[~np.isnan(samples[:, column])][:, [TIME, column]]
+        np.testing.assert_allclose(decoded, expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "empty"),
+        (random.Random(0).randbytes(5000), "not a known format"),
+        (gzip.compress(b""), "empty"),
+        (b"(1.000000) can0 123#00\n" * 3, "CHASSIS.VEHICLE_SPEED (id 0x1A0) never occurs"),
+        (DEMO_LOG.replace(b"can0", b"can1"), "is on bus can1, not can0"),
+        (DEMO_LOG.replace(b"03E800", b"03"), "too short"),
+    ],
+    ids=["missing", "empty", "binary", "empty gzip", "wrong DBC", "wrong bus", "short frames"],
+)
+def test_an_unusable_log_gets_a_message_and_no_output(content, cause, cli, tmp_path):
+    log, table = tmp_path / "drive.log", tmp_path / "out.csv"
+    if content is not None:
+        log.write_bytes(content)
+    outcome = cli("decode", log, "--vehicle", "demo", "-o", table)
+    assert outcome.status == 1
+    assert str(log) in outcome.err
+    assert cause in outcome.err
+    assert not table.exists()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [DEMO_LOG[:-2], DEMO_LOG[:-12] + bytes(3 << 20), gzip.compress(DEMO_LOG)[:-9]],
+    ids=["mid-byte", "zero-filled", "gzip"],
+)
+def test_a_cut_off_log_keeps_what_is_whole_and_warns(content, tmp_path):
+    log = tmp_path / "drive.log"
+    log.write_bytes(content)
+    recording = Recording(log, compile_plan(load_profile("demo")))
+    samples = np.concatenate(list(recording.samples()))
+    assert np.count_nonzero(samples[:, SPEED] == 10) == 300
+    assert any("cut off" in warning for warning in recording.warnings)
+
+
+def test_a_folder_is_read_in_time_order_not_name_order(tmp_path):
+    half = DEMO_LOG.index(b"(15.0")
+    (tmp_path / "a.log").write_bytes(DEMO_LOG[half:])
+    (tmp_path / "b.log.gz").write_bytes(gzip.compress(DEMO_LOG[:half]))
+    (tmp_path / "notes.txt").write_text("dry road\n")
+    recording = Recording(tmp_path, compile_plan(load_profile("demo")))
+    times_s = np.concatenate(list(recording.samples()))[:-1, TIME]
+    assert times_s == pytest.approx(np.arange(600) / 20)
+    assert recording.frame_count == 600
+    assert "notes.txt" in recording.warnings[0]
