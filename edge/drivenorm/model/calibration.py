@@ -18,12 +18,9 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     prior_weight: _Positive  # how much evidence a band needs to count half for itself
     effort_scale: _Positive  # makes exact tracking of the bundle's cycle come out as 1
     road_deviation: _Positive  # of log AggIn: what normalizing leaves of the road
-    episode_deviation: _Positive  # of log AggIn from one acceleration
     typical_novelty: _Positive  # the decoder's error on familiar driving
 
-    def log_deviation(self, sampling_variance: float, episodes: float, novelty: float) -> float:
+    def log_deviation(self, sampling_variance: float, novelty: float) -> float:
         """How far log AggIn strays from the driver's long-run value."""
-        # A handful of accelerations can agree by luck, so their scatter has a floor.
-        sampling = max(sampling_variance, self.episode_deviation**2 / episodes**2)
         strangeness = max(novelty / self.typical_novelty, 1.0)
-        return math.sqrt(sampling + self.road_deviation**2 * strangeness)
+        return math.sqrt(sampling_variance + self.road_deviation**2 * strangeness)

@@ -32,6 +32,7 @@ from drivenorm.pipeline.windows import (
 )
 
 _MIN_SPEED_ERROR_KMH = 1.0
+_EPISODE_DEVIATION = 0.5  # of log AggIn from a single acceleration
 _EPISODE_PAUSE_TICKS = 3 * TICKS_PER_S  # a gear change does not start a new acceleration
 
 _STATE = np.dtype(
@@ -85,8 +86,9 @@ def sampling_variance(sums: Record) -> float:
     weight_squares, products, energy_squares = sums["episode_products"]
     level = energy / weight
     spread = energy_squares - 2 * level * products + level**2 * weight_squares
-    # A few heavy episodes hide their own scatter, as the mean follows them.
-    return float(max(spread, 0) / energy**2 / max(1 - weight_squares / weight**2, 0.1))
+    # A handful of accelerations can agree by luck, so one more of typical scatter joins them.
+    mean_share = weight_squares / weight**2
+    return float(max(spread, 0) / energy**2 + (_EPISODE_DEVIATION * mean_share) ** 2)
 
 
 @helper

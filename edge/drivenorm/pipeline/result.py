@@ -97,9 +97,7 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
 
     aggin, levels = Accumulator(model.cycle, model.calibration).read(tally)
     weight = sums["band_weight"].sum()
-    deviation = model.calibration.log_deviation(
-        sampling_variance(sums), sums["episodes"], sums["novelty"] / weight
-    )
+    deviation = model.calibration.log_deviation(sampling_variance(sums), sums["novelty"] / weight)
     relative = math.exp(sums["log_effort"] / weight) * model.calibration.effort_scale
     return replace(
         result,

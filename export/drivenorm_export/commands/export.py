@@ -1,0 +1,28 @@
+"""Write a checkpoint as a model bundle, after checking ONNX Runtime against torch."""
+
+import argparse
+from pathlib import Path
+
+from drivenorm.cli.console import note
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("checkpoint", type=Path, metavar="CHECKPOINT")
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
+    parser.add_argument("--cycle", metavar="NAME_OR_CSV", help="score against this cycle instead")
+
+
+def run(args: argparse.Namespace) -> None:
+    from drivenorm.sources.cycle_file import load_cycle
+
+    from drivenorm.files import refuse_to_overwrite, replacing
+    from drivenorm.model.bundle import load_model
+    from drivenorm_export.to_onnx import export_bundle
+    from drivenorm_training.checkpoint import Checkpoint
+
+    refuse_to_overwrite(args.output, args.checkpoint)
+    checkpoint = Checkpoint.load(args.checkpoint)
+    packed = export_bundle(checkpoint, load_cycle(args.cycle) if args.cycle else checkpoint.cycle)
+    with replacing(args.output) as file:
+        file.write(packed)
+    note(f"Wrote {args.output}: {load_model(args.output).identity}, {len(packed) / 1000:.0f} kB.")

@@ -1,0 +1,50 @@
+"""Score two simulated drivers from their CAN logs. Needs no hardware and no download."""
+
+import argparse
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from drivenorm.cli.console import note, print_json, progress
+from drivenorm.cli.options import add_json_option, add_model_option
+from drivenorm.cli.results import print_scores
+
+_DRIVES = {
+    "mild driver on hills": ("mild", "hills"),
+    "aggressive driver in a jam": ("aggressive", "jam"),
+}
+_DURATION_S = 1800
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="keep the CAN logs here")
+    add_model_option(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from drivenorm.api import load_model, score_path
+    from drivenorm_training.simulator.can_log import DEMO_VEHICLE, write_can_log
+    from drivenorm_training.simulator.drive import simulate_named
+
+    model, results = load_model(args.model), {}
+    note("Simulating two drives as CAN logs and replaying them. A first run compiles for a while.")
+    with tempfile.TemporaryDirectory() as scratch, progress("demo") as advance:
+        for title, (style, road) in _DRIVES.items():
+            path = (args.output or Path(scratch)) / f"{style}-{road}.log"
+            write_can_log(path, simulate_named(style, road, "saloon", _DURATION_S, seed=0))
+            result = score_path(path, DEMO_VEHICLE, model=model)
+            results[title] = result if args.output else replace(result, path=path.name)
+            advance(1 / len(_DRIVES))
+    if args.json:
+        for result in results.values():
+            print_json(result.to_dict())
+        return
+    print_scores("simulated drive", results.items())
+    mild, aggressive = results.values()
+    if mild.aggin and mild.raw_aggin and aggressive.aggin and aggressive.raw_aggin:
+        print(
+            f"\nOn the raw pedal the aggressive driver scores "
+            f"{aggressive.raw_aggin / mild.raw_aggin:.2f} times the mild one.\n"
+            f"Mapped onto one drive cycle: {aggressive.aggin / mild.aggin:.2f} times."
+        )

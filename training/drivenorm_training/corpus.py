@@ -1,0 +1,103 @@
+"""What the gAE is trained on: groups of stretches, each of one driver on unlike roads."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivenorm.model.cycle import Cycle
+from drivenorm.pipeline.grid import Grid
+from drivenorm.pipeline.signals import PEDAL, SPEED, TICKS_PER_S, Rows
+from drivenorm.sources.recording import Recording
+from drivenorm_training.simulator.drive import follow_trace, simulate
+from drivenorm_training.simulator.driver import Driver, random_driver
+from drivenorm_training.simulator.road import ROAD_KINDS, build_road, varied
+from drivenorm_training.simulator.sensors import random_sensors
+from drivenorm_training.simulator.vehicle import Vehicle, random_vehicle
+from drivenorm_training.stretches import WINDOW_S, Group, Stretch, cut_drive, cut_trips
+
+_DRIVE_S = 900
+_STYLE_RANGE_MPS2 = (0.65, 3.2)
+_YARDSTICK_ROADS = ("city", "suburb")
+_REAL_STRETCH_S = 200  # of accelerating, which is about ten minutes of driving
+_MIN_STRETCH_S = 20
+_MAX_STRETCHES = 5
+
+
+def varied_drives(duration_s: float, rng: np.random.Generator) -> tuple[Driver, list[Rows]]:
+    """A random driver in a random vehicle, on a random road of each kind."""
+    style_mps2 = np.exp(rng.uniform(*np.log(_STYLE_RANGE_MPS2)))
+    driver, vehicle = random_driver(rng, style_mps2, rng.uniform(0.2, 1)), random_vehicle(rng)
+    roads = [build_road(varied(kind, rng), duration_s, rng) for kind in ROAD_KINDS.values()]
+    return driver, [simulate(driver, vehicle, road, rng) for road in roads]
+
+
+def simulated_group(cycle: Cycle, rng: np.random.Generator) -> Group:
+    driver, drives = varied_drives(_DRIVE_S, rng)
+    plain_roads = [build_road(ROAD_KINDS[name], _DRIVE_S, rng) for name in _YARDSTICK_ROADS]
+    plain_drives = (simulate(driver, Vehicle(), road, rng) for road in plain_roads)
+    return Group(_recorded(drives, cycle, rng), _cut(plain_drives, cycle))
+
+
+def cycle_group(cycle: Cycle, rng: np.random.Generator) -> Group:
+    """Drives of the reference cycle itself, which need no normalizing."""
+    vehicle, noise = random_vehicle(rng), rng.uniform(0, 0.25)
+    drives = [follow_trace(cycle.speed_kmh, vehicle, rng, foot_noise=noise) for _ in range(2)]
+    own_aggin = float(np.mean([gated_mean_square(ticks, cycle) for ticks in drives]))
+    return Group(_recorded(drives, cycle, rng), own_aggin=own_aggin)
+
+
+def gated_mean_square(ticks: Rows, cycle: Cycle) -> float:
+    """mean(TP²) of a drive along the cycle, with the seconds that do not accelerate zeroed."""
+    seconds = np.round(np.arange(len(ticks)) / TICKS_PER_S).astype(int)
+    return float(np.mean(ticks[:, PEDAL] ** 2 * cycle.is_accelerating[seconds]))
+
+
+def recorded_trips(recording: Recording, cycle: Cycle) -> Iterator[list[Group]]:
+    """Yield each trip as one group or, if long, several. A trip has one driver: no labels needed."""
+    for trip in cut_trips(recording.samples(), cycle):
+        if (accelerating_s := len(trip) * WINDOW_S) >= 3 * _MIN_STRETCH_S:
+            stretches = trip.split(max(round(accelerating_s / _REAL_STRETCH_S), 2))
+            group_count = math.ceil(len(stretches) / _MAX_STRETCHES)
+            yield [Group(stretches[first::group_count]) for first in range(group_count)]
+
+
+def speed_traces(recording: Recording) -> list[NDArray[np.float64]]:
+    """Cut one driver's speed log into 1 Hz traces of equal length, leaving out gaps and parking."""
+    grid = Grid()
+    ticks = [
+        ticks[:, SPEED].copy() for rows in recording.samples() for ticks in grid.resample(rows)
+    ]
+    speed_kmh = np.concatenate(ticks)[::TICKS_PER_S]
+    runs = (run[1:] for run in np.split(speed_kmh, np.flatnonzero(np.isnan(speed_kmh))))
+    # Joined at standstills only, so that no join is an acceleration.
+    stops = ((run, np.flatnonzero(run < 3)) for run in runs)
+    joined = np.concatenate([[], *(run[at[0] : at[-1]] for run, at in stops if len(at))])
+    is_parked = np.convolve(joined, np.ones(60), "same") < 1 if len(joined) > 60 else joined < 0
+    joined = joined[~is_parked]
+    return list(joined[: len(joined) // _DRIVE_S * _DRIVE_S].reshape(-1, _DRIVE_S))
+
+
+def traced_group(
+    traces: list[NDArray[np.float64]], cycle: Cycle, rng: np.random.Generator
+) -> Group:
+    """A real driver's speeds, driven again in a random vehicle and over random hills."""
+    chosen = [traces[at] for at in rng.permutation(len(traces))[:_MAX_STRETCHES]]
+    vehicle, noise = random_vehicle(rng), rng.uniform(0, 0.2)
+    grades = rng.choice([0.003, 0.01, 0.04], len(chosen))
+    drives = (
+        follow_trace(kmh, vehicle, rng, grade, noise)
+        for kmh, grade in zip(chosen, grades, strict=True)
+    )
+    plain_drives = (follow_trace(kmh, Vehicle(), rng) for kmh in chosen)
+    return Group(_recorded(drives, cycle, rng), _cut(plain_drives, cycle))
+
+
+def _recorded(drives: Iterable[Rows], cycle: Cycle, rng: np.random.Generator) -> list[Stretch]:
+    return _cut((random_sensors(rng).record(ticks, rng) for ticks in drives), cycle)
+
+
+def _cut(drives: Iterable[Rows], cycle: Cycle) -> list[Stretch]:
+    stretches = (stretch for samples in drives for stretch in cut_drive(samples, cycle))
+    return [stretch for stretch in stretches if len(stretch) * WINDOW_S >= _MIN_STRETCH_S]

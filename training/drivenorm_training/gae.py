@@ -1,0 +1,86 @@
+"""The gated auto-encoder.
+
+The encoder maps a window of speed and pedal to the features (v, tp). v is to follow the reference
+cycle. tp is the driver's own pedal times a bounded factor, which anchors its scale, and the gate
+ReLU(a) lets it count only while the vehicle accelerates. The decoder rebuilds the window from
+(v, tp) and a small code for what normalizing took out: the road.
+"""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from drivenorm.pipeline.windows import (
+    BEFORE_S,
+    CYCLE_SPEED_FEATURE,
+    FEATURE_NAMES,
+    FIRST_ACCELERATION,
+    FIRST_PEDAL_SHAPE,
+    GATE_FEATURE,
+    SPEED_FEATURE,
+    SPEED_SCALE_KMH,
+)
+
+_WIDTH, _DECODER_WIDTH, _CODE_SIZE = 64, 32, 4
+# tanh bounds the logarithms of the factor, the trust and the effort.
+_LOG_BOUNDS = (math.log(4), 4.0, 3.0)
+_PEDAL_SHAPE_NOW = FIRST_PEDAL_SHAPE + BEFORE_S
+_SPEED_ERRORS = 1 + FIRST_PEDAL_SHAPE - FIRST_ACCELERATION
+
+
+class Encoding(NamedTuple):
+    """One value for each window."""
+
+    factor: Tensor
+    weight: Tensor
+    log_effort: Tensor
+    speed_error_kmh: Tensor
+    squared_errors: Tensor  # of the rebuilt window, one column for each feature
+
+    @property
+    def speed_loss(self) -> Tensor:
+        return self.squared_errors[:, :_SPEED_ERRORS].mean()
+
+    @property
+    def pedal_loss(self) -> Tensor:
+        return self.squared_errors[:, _SPEED_ERRORS:].mean()
+
+
+class GatedAutoEncoder(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        window_size = len(FEATURE_NAMES) - FIRST_ACCELERATION + 1
+        self.encoder = _perceptron(window_size, _WIDTH, _WIDTH, _WIDTH, 4 + _CODE_SIZE)
+        self.decoder = _perceptron(2 + _CODE_SIZE, _DECODER_WIDTH, window_size)
+        self.log_bounds: Tensor
+        self.register_buffer("log_bounds", torch.tensor(_LOG_BOUNDS), persistent=False)
+
+    def encode(self, features: Tensor) -> Encoding:
+        # The cycle's speed is kept from the encoder, so one network serves any reference cycle.
+        window = torch.cat([_column(features, SPEED_FEATURE), features[:, FIRST_ACCELERATION:]], 1)
+        logs, speed_error_kmh, code = self.encoder(window).split([3, 1, _CODE_SIZE], 1)
+        logs, log_effort = (torch.tanh(logs) * self.log_bounds).split([2, 1], 1)
+        factor, trust = logs.exp().split(1, 1)
+        weight = trust * torch.relu(_column(features, GATE_FEATURE))
+        v = _column(features, CYCLE_SPEED_FEATURE) + speed_error_kmh / SPEED_SCALE_KMH
+        tp = factor * _column(features, _PEDAL_SHAPE_NOW)
+        error = self.decoder(torch.cat([v, tp, code], 1)) - window
+        return Encoding(factor, weight, log_effort, speed_error_kmh, error * error)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """The columns that `drivenorm.model.network` names."""
+        *outputs, squared_errors = self.encode(features)
+        return torch.cat([*outputs, squared_errors.mean(1, keepdim=True)], 1)
+
+
+def _column(features: Tensor, at: int) -> Tensor:
+    return features[:, at : at + 1]
+
+
+def _perceptron(*sizes: int) -> nn.Sequential:
+    layers: list[nn.Module] = []
+    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+    return nn.Sequential(*layers[:-1])

@@ -1,0 +1,47 @@
+"""Simulated ticks as the CAN frames of the demo vehicle."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import can
+import numpy as np
+
+from drivenorm.pipeline.signals import SPEED, TIME, Rows
+from drivenorm_dbc.database import load_dbc
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.profile import ROLES, load_profile
+
+DEMO_VEHICLE = "demo"
+START_S = 1_700_000_000  # fixed, so that the same seed gives the same file
+
+_CRUISE_ACTIVE = 2
+
+
+def demo_messages(ticks: Rows) -> Iterator[can.Message]:
+    """Yield each of the demo DBC's messages once a tick, encoded by cantools."""
+    profile = load_profile(DEMO_VEHICLE)
+    database = load_dbc(Path(profile.dbc))
+    names = [getattr(profile, role).signal.partition(".")[2] for role in ROLES]
+    for tick in ticks.tolist():
+        values = dict(zip(names, tick[SPEED:], strict=True))
+        values["CRUISE_STATE"] *= _CRUISE_ACTIVE
+        for message in database.messages:
+            signals = {signal.name: values[signal.name] for signal in message.signals}
+            if not np.isnan(sum(signals.values())):
+                yield can.Message(
+                    timestamp=START_S + tick[TIME],
+                    arbitration_id=message.frame_id,
+                    is_extended_id=message.is_extended_frame,
+                    data=message.encode(signals, strict=False),
+                    channel=profile.bus,
+                )
+
+
+def write_can_log(path: Path, ticks: Rows) -> None:
+    """Write a candump log, gzipped if the name ends `.gz`."""
+    if not path.name.endswith((".log", ".log.gz")):
+        raise InputError(f"{path}: name a CAN log `.log` or `.log.gz`, and a table `.csv`.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with can.Logger(path) as logger:
+        for message in demo_messages(ticks):
+            logger(message)

@@ -1,0 +1,103 @@
+"""Roads: sections with a limit, a grade, perhaps traffic, and perhaps a stop at the end."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivenorm.pipeline.signals import TICKS_PER_S
+from drivenorm_dbc.units import KMH_PER_MPS
+
+OPEN, BEHIND_LEADER, IN_FLOW = range(3)  # in a flow the driver aims at the traffic's pace
+
+SECTION = np.dtype(
+    [
+        ("length_m", "f8"),
+        ("limit_mps", "f8"),
+        ("grade", "f8"),
+        ("traffic", "i8"),
+        ("leader_mps2", "f8"),
+        ("wait_s", "f8"),  # at the stop line that ends it; zero for none
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Road:
+    sections: NDArray[np.void]
+    pace: NDArray[np.float64]  # for each tick, the traffic's speed as a share of the limit
+
+
+@dataclass(frozen=True)
+class RoadKind:
+    limits_kmh: tuple[float, ...]
+    section_m: float
+    stop_share: float
+    leader_share: float
+    slowest_pace: float
+    pace_s: float  # how long the traffic keeps one pace
+    grade: float = 0.005  # its standard deviation
+    flow_share: float = 0.0
+    leader_mps2: float = 1.3
+
+
+ROAD_KINDS = {
+    "city": RoadKind((30, 50, 50, 50), 350, 0.65, 0.4, 0.6, 20),
+    "jam": RoadKind((30, 40, 50), 400, 0.15, 1.0, -0.4, 14, leader_mps2=1.1),
+    "suburb": RoadKind((50, 60, 70, 80), 900, 0.4, 0.3, 0.7, 30),
+    "hills": RoadKind((40, 60, 70, 80, 90), 600, 0.12, 0.2, 0.7, 30, grade=0.045),
+    "motorway": RoadKind((80, 100, 120, 130), 1800, 0.0, 0.4, 0.75, 30, leader_mps2=0.8),
+}
+
+
+def varied(kind: RoadKind, rng: np.random.Generator) -> RoadKind:
+    """Another place's idea of the same kind of road."""
+    size, grade, patience, briskness = np.exp(rng.normal(0, [0.4, 0.35, 0.4, 0.3]))
+    traffic_share = (
+        min(kind.leader_share * rng.uniform(0.2, 2.5), 1) if kind.leader_share < 1 else 1
+    )
+    flow_share = traffic_share * (rng.random() < 0.35)
+    return replace(
+        kind,
+        limits_kmh=tuple(np.multiply(kind.limits_kmh, rng.uniform(0.75, 1.15))),
+        section_m=kind.section_m * size,
+        stop_share=kind.stop_share * rng.uniform(0, 1.5),
+        leader_share=traffic_share - flow_share,
+        flow_share=flow_share,
+        pace_s=kind.pace_s * patience,
+        grade=kind.grade * grade,
+        leader_mps2=kind.leader_mps2 * briskness,
+    )
+
+
+def build_road(kind: RoadKind, duration_s: float, rng: np.random.Generator) -> Road:
+    count = 2 + int(duration_s * max(kind.limits_kmh) / KMH_PER_MPS / kind.section_m)
+    sections = np.zeros(count, SECTION)
+    sections["length_m"] = kind.section_m * rng.uniform(0.4, 1.6, count)
+    sections["limit_mps"] = rng.choice(kind.limits_kmh, count) / KMH_PER_MPS
+    sections["grade"] = _grades(kind.grade, count, rng)
+    traffic = rng.random(count)
+    sections["traffic"][traffic < kind.leader_share + kind.flow_share] = IN_FLOW
+    sections["traffic"][traffic < kind.leader_share] = BEHIND_LEADER
+    sections["leader_mps2"] = kind.leader_mps2 * rng.uniform(0.6, 1.4, count)
+    sections["wait_s"] = rng.uniform(2, 35, count) * (rng.random(count) < kind.stop_share)
+
+    tick_count = round(duration_s * TICKS_PER_S)
+    spells = 2 + int(duration_s / (0.4 * kind.pace_s))
+    spell_ticks = np.ceil(rng.uniform(0.4, 1.6, spells) * kind.pace_s * TICKS_PER_S).astype(int)
+    paces = rng.uniform(kind.slowest_pace, 1, spells).clip(0)
+    return Road(sections, np.repeat(paces, spell_ticks)[:tick_count])
+
+
+def road_along(speed_kmh: NDArray[np.float64], grade: float, rng: np.random.Generator) -> Road:
+    """A road whose pace is a 1 Hz speed trace, to be followed as on a dynamometer."""
+    section_m = ROAD_KINDS["hills"].section_m
+    sections = np.zeros(1 + int(speed_kmh.sum() / KMH_PER_MPS / section_m), SECTION)
+    sections["length_m"], sections["limit_mps"], sections["traffic"] = section_m, 1, IN_FLOW
+    sections["grade"] = _grades(grade, len(sections), rng)
+    time_s = np.arange((len(speed_kmh) - 1) * TICKS_PER_S + 1) / TICKS_PER_S
+    return Road(sections, np.interp(time_s, np.arange(len(speed_kmh)), speed_kmh / KMH_PER_MPS))
+
+
+def _grades(deviation: float, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    return deviation * rng.standard_normal(count).clip(-2, 2)

@@ -1,0 +1,89 @@
+"""Training examples: stretches of driving, cut into windows by the logger's own pipeline."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivenorm.model.cycle import Cycle
+from drivenorm.pipeline.grid import Grid
+from drivenorm.pipeline.plausibility import find_fault
+from drivenorm.pipeline.signals import BREAK, TICKS_PER_S, Rows
+from drivenorm.pipeline.tally import BAND_COUNT, BAND_STARTS_KMH
+from drivenorm.pipeline.trips import TripFollower
+from drivenorm.pipeline.windows import (
+    GATE_FEATURE,
+    MOMENT_PEDAL_PCT,
+    MOMENT_SPEED_KMH,
+    MOMENT_TICK,
+)
+
+# Neighbouring windows are nearly the same, so most are skipped. Not every tenth, which would
+# always meet a 1 Hz signal in the same phase.
+_STRIDE_TICKS = 13
+WINDOW_S = _STRIDE_TICKS / TICKS_PER_S
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """The gated windows of some minutes of one driver, in order."""
+
+    features: NDArray[np.float32]
+    energy: NDArray[np.float32]  # TP² in the middle of each
+    band: NDArray[np.int64]
+
+    def __len__(self) -> int:
+        return len(self.band)
+
+    def split(self, count: int) -> list[Self]:
+        columns = (np.array_split(column, count) for column in vars(self).values())
+        return [type(self)(*parts) for parts in zip(*columns, strict=True)]
+
+    def gated_sums(self) -> NDArray[np.float64]:
+        """For each band, Σ ReLU(a) and Σ ReLU(a)·TP²."""
+        gate = self.features[:, GATE_FEATURE]
+        return np.array([np.bincount(self.band, x, BAND_COUNT) for x in (gate, gate * self.energy)])
+
+
+@dataclass(frozen=True)
+class Group:
+    """Stretches of one driver in one vehicle, which should all get the same score.
+
+    `yardstick` is driving in the standard vehicle, against which effort is anchored. With
+    `own_aggin` the stretches follow the reference cycle itself, so their score is known.
+    """
+
+    stretches: list[Stretch]
+    yardstick: list[Stretch] | None = None
+    own_aggin: float | None = None
+
+
+def cut_trips(batches: Iterable[Rows], cycle: Cycle) -> Iterator[Stretch]:
+    """Yield one stretch for each trip whose signals are sound."""
+    grid, follower = Grid(), TripFollower(cycle.top_accelerating_kmh)
+    features, moments = [], []
+    for ticks in (ticks for samples in batches for ticks in grid.resample(samples)):
+        while len(ticks):
+            taken, count, has_ended = follower.follow(ticks)
+            ticks = ticks[taken:]
+            is_kept = follower.windows.moments[:count, MOMENT_TICK] % _STRIDE_TICKS == 0
+            features.append(follower.windows.features[:count][is_kept])
+            moments.append(follower.windows.moments[:count][is_kept])
+            if not has_ended:
+                continue
+            if (trip := follower.trip()) and not find_fault(trip.tally[0]):
+                yield _stretch(np.vstack(features), np.vstack(moments), trip.rest_pct or 0)
+            follower.start_anew()
+            features, moments = [], []
+
+
+def cut_drive(samples: Rows, cycle: Cycle) -> list[Stretch]:
+    return list(cut_trips([samples, BREAK], cycle))
+
+
+def _stretch(features: NDArray[np.float32], moments: NDArray[np.float64], rest: float) -> Stretch:
+    pressed_pct = 100 * (moments[:, MOMENT_PEDAL_PCT] - rest) / (100 - rest)
+    band = np.digitize(moments[:, MOMENT_SPEED_KMH], BAND_STARTS_KMH) - 1
+    return Stretch(features, (pressed_pct**2).astype(np.float32), band)
