@@ -55,7 +55,7 @@ def gated_mean_square(ticks: Rows, cycle: Cycle) -> float:
 
 
 def recorded_trips(recording: Recording, cycle: Cycle) -> Iterator[list[Group]]:
-    """Yield each trip as one group or, if long, several. A trip has one driver: no labels needed."""
+    """Yield each trip as one group or, if long, several. It has one driver, so needs no label."""
     for trip in cut_trips(recording.samples(), cycle):
         if (accelerating_s := len(trip) * WINDOW_S) >= 3 * _MIN_STRETCH_S:
             stretches = trip.split(max(round(accelerating_s / _REAL_STRETCH_S), 2))

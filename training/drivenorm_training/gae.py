@@ -7,6 +7,7 @@ ReLU(a) lets it count only while the vehicle accelerates. The decoder rebuilds t
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -61,7 +62,7 @@ class GatedAutoEncoder(nn.Module):
         # The cycle's speed is kept from the encoder, so one network serves any reference cycle.
         window = torch.cat([_column(features, SPEED_FEATURE), features[:, FIRST_ACCELERATION:]], 1)
         logs, speed_error_kmh, code = self.encoder(window).split([3, 1, _CODE_SIZE], 1)
-        logs, log_effort = (torch.tanh(logs) * self.log_bounds).split([2, 1], 1)
+        logs, log_effort = torch.split(torch.tanh(logs) * self.log_bounds, [2, 1], 1)
         factor, trust = logs.exp().split(1, 1)
         weight = trust * torch.relu(_column(features, GATE_FEATURE))
         v = _column(features, CYCLE_SPEED_FEATURE) + speed_error_kmh / SPEED_SCALE_KMH
@@ -81,6 +82,6 @@ def _column(features: Tensor, at: int) -> Tensor:
 
 def _perceptron(*sizes: int) -> nn.Sequential:
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+    for inputs, outputs in pairwise(sizes):
         layers += [nn.Linear(inputs, outputs), nn.ReLU()]
     return nn.Sequential(*layers[:-1])

@@ -100,4 +100,4 @@ def road_along(speed_kmh: NDArray[np.float64], grade: float, rng: np.random.Gene
 
 
 def _grades(deviation: float, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
-    return deviation * rng.standard_normal(count).clip(-2, 2)
+    return np.clip(rng.normal(0, deviation, count), -2 * deviation, 2 * deviation)

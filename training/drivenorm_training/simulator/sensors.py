@@ -25,7 +25,7 @@ class Sensors:
         exact_s = ticks[:, TIME]
         time_s = np.arange(exact_s[0], exact_s[-1], self.period_s)
         time_s += self.period_s * self.jitter * rng.random(len(time_s))
-        samples = ticks[np.searchsorted(exact_s, time_s - 1e-6).clip(max=len(ticks) - 1)]
+        samples: Rows = ticks[np.searchsorted(exact_s, time_s - 1e-6).clip(max=len(ticks) - 1)]
         speed_kmh = np.interp(time_s - self.speed_delay_s, exact_s, ticks[:, SPEED])
         speed_kmh += rng.normal(0, self.speed_noise_kmh, len(time_s)) * (speed_kmh > 0)
         pedal_pct = self.rest_pct + samples[:, PEDAL] * (1 - self.rest_pct / 100)

@@ -1,0 +1,48 @@
+"""The gAE's score, and the simpler scores that it has to beat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from drivenorm.model.bundle import Model
+from drivenorm.pipeline.grid import Grid
+from drivenorm.pipeline.result import Result
+from drivenorm.pipeline.signals import BREAK, SPEED, TICKS_PER_S, Rows
+from drivenorm.pipeline.stream import Pipeline
+from drivenorm_dbc.units import KMH_PER_MPS
+from drivenorm_training.anchor import Anchor
+from drivenorm_training.stretches import cut_drive
+
+GAE, RELATIVE, RAW = "gAE AggIn", "gAE relative AggIn", "raw AggIn"
+
+
+def score(samples: Rows, model: Model) -> Result:
+    pipeline = Pipeline(model)
+    return pipeline.result(pipeline.feed(samples) + pipeline.close())
+
+
+def estimates(samples: Rows, result: Result, model: Model) -> dict[str, float] | None:
+    """Every estimator's score for one drive, or None if any has too little to go on."""
+    stretches = cut_drive(samples, model.cycle)
+    if not (result.aggin and result.relative_aggin and result.raw_aggin and result.habits):
+        return None
+    gate, energy = sum(stretch.gated_sums().sum(axis=1) for stretch in stretches)  # type: ignore[misc]
+    anchor = Anchor(model.cycle, np.array(model.calibration.typical_levels))
+    scores = {
+        GAE: result.aggin,
+        RELATIVE: result.relative_aggin,
+        RAW: result.raw_aggin,
+        "RPA": result.habits.rpa_mps2,
+        "95th percentile of v·a": result.habits.va95_w_per_kg,
+        "RMS jerk": _rms_jerk_mps3([samples, BREAK]),
+        "TP² weighted by ReLU(a)": float(energy / gate),
+        "the same in speed bands": anchor.banded_energy(stretches),
+    }
+    return scores if min(scores.values()) > 0 else None
+
+
+def _rms_jerk_mps3(batches: Sequence[Rows]) -> float:
+    grid = Grid()
+    ticks = [ticks[:, SPEED].copy() for samples in batches for ticks in grid.resample(samples)]
+    speed_mps = np.concatenate(ticks)[::TICKS_PER_S] / KMH_PER_MPS
+    return float(np.sqrt(np.nanmean(np.diff(speed_mps, 2) ** 2)))

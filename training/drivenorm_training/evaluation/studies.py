@@ -1,0 +1,67 @@
+"""Sets of drives in which each driver drives several times."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drivenorm.pipeline.signals import Rows
+from drivenorm.sources.recording import Recording
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.plan import DecodePlan
+from drivenorm_training.simulator.drive import simulate_named
+from drivenorm_training.simulator.names import ROADS, STYLES
+
+DRIVERS_PER_STYLE = 6
+
+
+@dataclass(frozen=True)
+class Drive:
+    driver: str
+    road: str
+    style: str | None
+    samples: Rows
+
+
+@dataclass(frozen=True)
+class Study:
+    name: str
+    drives: list[Drive]
+
+
+def simulated_study(duration_s: float, seed: int, vehicle: str = "saloon") -> Study:
+    """Eighteen drivers of one vehicle on five roads. Training draws its drivers elsewhere."""
+    styles = [style for style in STYLES for _ in range(DRIVERS_PER_STYLE)]
+    drives = [
+        Drive(
+            f"{style}-{number}",
+            road,
+            style,
+            simulate_named(style, road, vehicle, duration_s, seed * len(styles) + number),
+        )
+        for number, style in enumerate(styles)
+        for road in ROADS
+    ]
+    return Study("built-in simulator", drives)
+
+
+def recorded_study(root: Path, plan: DecodePlan | None) -> Study:
+    """Read `ROOT/<driver>/<drive>`.
+
+    A driver's folder that starts with a style (`mild-3`) is of that style, and a drive that is
+    named after a road (`jam.csv`) is on that road.
+    """
+    folders = [folder for folder in sorted(root.glob("[!.]*")) if folder.is_dir()]
+    drives = [
+        Drive(
+            folder.name,
+            path.name.partition(".")[0],
+            next((style for style in STYLES if folder.name.startswith(style)), None),
+            np.vstack(list(Recording(path, plan).samples())),
+        )
+        for folder in folders
+        for path in sorted(folder.glob("[!.]*"))
+    ]
+    if len({drive.driver for drive in drives}) < 2:
+        raise InputError(f"{root}: needs one folder of drives for each of two or more drivers.")
+    return Study(root.resolve().name, drives)
