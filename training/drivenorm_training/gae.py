@@ -63,7 +63,7 @@ class GatedAutoEncoder(nn.Module):
         window = torch.cat([_column(features, SPEED_FEATURE), features[:, FIRST_ACCELERATION:]], 1)
         logs, speed_error_kmh, code = self.encoder(window).split([3, 1, _CODE_SIZE], 1)
         logs, log_effort = torch.split(torch.tanh(logs) * self.log_bounds, [2, 1], 1)
-        factor, trust = logs.exp().split(1, 1)
+        factor, trust = torch.split(logs.exp(), 1, 1)
         weight = trust * torch.relu(_column(features, GATE_FEATURE))
         v = _column(features, CYCLE_SPEED_FEATURE) + speed_error_kmh / SPEED_SCALE_KMH
         tp = factor * _column(features, _PEDAL_SHAPE_NOW)
