@@ -1,0 +1,111 @@
+"""List or export the trips in a logger's store.
+
+`drivenorm replay DIR` scores the store's samples again, and `drivenorm decode DIR` exports them.
+"""
+
+import argparse
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drivenorm.cli.console import note, print_json, warn
+from drivenorm.cli.options import add_json_option, add_model_option
+from drivenorm.cli.results import print_scores, trip_name
+
+if TYPE_CHECKING:
+    from drivenorm.pipeline.result import Result
+    from drivenorm.store.records import TripRecord
+
+_CSV_COLUMNS = (
+    *("id", "driver", "status", "start_s", "end_s", "duration_s", "distance_km", "aggin"),
+    *("aggin_low", "aggin_high", "raw_aggin", "relative_aggin", "style", "unusual", "reason"),
+    *("frames", "lost_frames", "overruns", "error_frames", "outages", "model", "warnings"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--store", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--driver", metavar="ID", help="only this driver's trips")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT.csv", help="one row a trip")
+    add_model_option(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from drivenorm.files import refuse_to_overwrite
+    from drivenorm.store.reader import read_trips
+    from drivenorm.store.schema import DATABASE_NAME
+
+    args.store.mkdir(parents=True, exist_ok=True)
+    records = [record for record in read_trips(args.store) if args.driver in (None, record.driver)]
+    records = _with_unusual_marked(records)
+    if not records:
+        note(f"{args.store}: no trips{f' of {args.driver}' if args.driver else ''} yet.")
+    if args.output:
+        refuse_to_overwrite(args.output, args.store / DATABASE_NAME)
+        _write_csv(args.output, records)
+    if args.json:
+        for record in records:
+            print_json(record.to_dict())
+    elif records and not args.output:
+        print_scores("trip", [*map(_row, records), *_totals(records, args.model)])
+        for name, result in map(_row, records):
+            for remark in filter(None, (result.reason, *result.warnings)):
+                warn(f"{name}: {remark}")
+
+
+def _by_driver_and_model(records: list["TripRecord"]) -> list[list["TripRecord"]]:
+    groups = defaultdict(list)
+    for record in records:
+        groups[record.driver, record.scored.model].append(record)
+    return list(groups.values())
+
+
+def _with_unusual_marked(records: list["TripRecord"]) -> list["TripRecord"]:
+    from drivenorm.pipeline.result import mark_unusual
+
+    marked = {
+        record.id: result
+        for group in _by_driver_and_model(records)
+        for record, result in zip(group, mark_unusual([r.scored for r in group]), strict=True)
+    }
+    return [replace(record, scored=marked[record.id]) for record in records]
+
+
+def _row(record: "TripRecord") -> tuple[str, "Result"]:
+    parts = trip_name(record.scored), record.driver, "(open)" if record.status == "open" else None
+    return " ".join(filter(None, parts)), record.result
+
+
+def _totals(records: list["TripRecord"], bundle: Path | None) -> Iterator[tuple[str, "Result"]]:
+    """Each driver's trips as one drive. Sums of other models do not add to this one's."""
+    from drivenorm.model.bundle import load_model
+    from drivenorm.pipeline.result import summarize
+
+    model = load_model(bundle)
+    for group in _by_driver_and_model(records):
+        if len(group) > 1 and group[0].scored.model == model.identity:
+            name = f"all {len(group)}" + (f" of {group[0].driver}" if group[0].driver else "")
+            yield name, summarize([record.trip for record in group], model)
+
+
+def _write_csv(path: Path, records: list["TripRecord"]) -> None:
+    from drivenorm.files import replacing
+
+    text = io.StringIO()
+    table = csv.writer(text)
+    table.writerow(_CSV_COLUMNS)
+    for record in records:
+        fields = record.to_dict() | {"warnings": " ".join(record.result.warnings)}
+        table.writerow(_as_text(fields[column]) for column in _CSV_COLUMNS)
+    with replacing(path) as file:
+        file.write(text.getvalue().encode())
+
+
+def _as_text(cell: object) -> object:
+    """Keep a spreadsheet from running a driver's id as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell

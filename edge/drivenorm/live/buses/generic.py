@@ -1,0 +1,40 @@
+"""Any python-can bus as a source."""
+
+import time
+from collections.abc import Iterator
+
+from can import BusABC, Message
+from numpy import uint32
+from numpy.typing import NDArray
+
+from drivenorm.live.buses.source import SLICE_S, Reception
+from drivenorm.live.clock import SteadyClock
+from drivenorm.sources.messages import batch_messages
+from drivenorm.store.records import Counts
+
+
+class GenericSource:
+    def __init__(self, bus: BusABC, mode: str, keys: NDArray[uint32], clock: SteadyClock) -> None:
+        self.channel_info, self.mode = bus.channel_info, mode
+        self.shutdown = bus.shutdown
+        self._bus = bus
+        self._wanted_keys = set(keys.tolist())
+        self._clock = clock
+        self._error_frames = 0
+        self._fault: str | None = None
+
+    def receive(self) -> Reception:
+        self._error_frames = 0
+        batch = batch_messages(self._messages(), self._wanted_keys, one_bus=True)
+        self._clock.undo_steps(batch.frames["time_s"])
+        counts = Counts(batch.read_count, error_frames=self._error_frames)
+        return Reception(batch.frames, counts, self._fault)
+
+    def _messages(self) -> Iterator[Message]:
+        until_s = time.monotonic() + SLICE_S
+        try:
+            while time.monotonic() < until_s and (message := self._bus.recv(SLICE_S)) is not None:
+                self._error_frames += message.is_error_frame
+                yield message
+        except Exception as error:  # back ends let their vendors' exceptions through
+            self._fault = str(error) or type(error).__name__

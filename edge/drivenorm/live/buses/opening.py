@@ -1,0 +1,81 @@
+"""From settings to an open source."""
+
+import logging
+from typing import Any
+
+import can
+
+from drivenorm.live.buses.generic import GenericSource
+from drivenorm.live.buses.kvaser import SilentKvaserBus
+from drivenorm.live.buses.socketcan import SocketCanSource
+from drivenorm.live.buses.socketcand import SocketcandBus
+from drivenorm.live.buses.source import MAY_ACK, VIRTUAL, DriverError, NotSilentError, Source
+from drivenorm.live.clock import SteadyClock
+from drivenorm.live.config import Settings
+from drivenorm_dbc.errors import InputError, nearest_names
+from drivenorm_dbc.plan import DecodePlan
+
+# python-can ignores an option that it does not know. These interfaces refuse it.
+_OPTIONS = {
+    "kvaser": {"bitrate", "serial", "fd", "data_bitrate", "accept_virtual"},
+    "socketcan": {"bitrate", "fd"},
+    "socketcand": {"host", "port", "tcp_tune", "bitrate"},
+}
+
+logging.getLogger("can").addHandler(logging.NullHandler())  # faults reach us as exceptions
+
+
+def open_source(
+    settings: Settings, plan: DecodePlan, clock: SteadyClock, *, filters_in_kernel: bool = True
+) -> Source:
+    """Raise InputError, with the remedy, for whatever keeps the logger off the bus."""
+    if settings.interface is None or settings.channel is None:
+        raise InputError("name the bus with --interface and --channel, or in --config FILE.")
+    name = f"{settings.interface} {settings.channel}"
+    try:
+        return _open(settings.interface, settings.channel, settings, plan, clock, filters_in_kernel)
+    except InputError as error:
+        error.args = (f"{name}: {error}",)
+        raise
+    except (can.CanInterfaceNotImplementedError, ImportError, NameError) as error:
+        raise DriverError(f"{name}: its driver is missing ({error}). Install it.") from None
+    except Exception as error:  # back ends let their vendors' exceptions through
+        raise InputError(
+            f"{name}: does not open ({error}). Check the connection and each --bus-option."
+        ) from None
+
+
+def _open(
+    interface: str,
+    channel: str | int,
+    settings: Settings,
+    plan: DecodePlan,
+    clock: SteadyClock,
+    filters_in_kernel: bool,
+) -> Source:
+    options: dict[str, Any] = settings.bus_options
+    allow_ack = settings.allow_ack
+    if interface not in can.VALID_INTERFACES:
+        raise InputError(f"no such interface. {nearest_names(interface, can.VALID_INTERFACES)}")
+    if unknown := sorted(options.keys() - _OPTIONS.get(interface, options)):
+        raise InputError(
+            f"no bus option `{unknown[0]}`. It takes {', '.join(sorted(_OPTIONS[interface]))}."
+        )
+    if interface == "kvaser":
+        return SilentKvaserBus(channel, allow_ack=allow_ack, keys=plan.keys, clock=clock, **options)
+    if interface == "socketcan":
+        keys = plan.keys if filters_in_kernel else None
+        return SocketCanSource(str(channel), keys, clock, allow_ack, options.get("bitrate"))
+    if interface == "socketcand":
+        if "host" not in options:
+            raise InputError("name the server with --bus-option host=NAME.")
+        address = {name: options[name] for name in options.keys() & {"host", "port"}}
+        return GenericSource(SocketcandBus(channel, **address), VIRTUAL, plan.keys, clock)
+    if interface != "virtual" and not allow_ack:
+        raise NotSilentError(
+            "drivenorm cannot verify that this interface is silent. "
+            "Use the adapter through socketcan, in listen-only mode."
+        )
+    is_number = interface != "virtual" and str(channel).isdecimal()
+    bus = can.Bus(int(channel) if is_number else channel, interface, ignore_config=True, **options)
+    return GenericSource(bus, VIRTUAL if interface == "virtual" else MAY_ACK, plan.keys, clock)

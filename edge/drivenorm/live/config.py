@@ -1,0 +1,157 @@
+"""The logger's settings, from a TOML file and from flags."""
+
+import argparse
+import socket
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+from drivenorm.cli.options import add_model_option, add_signal_options, chosen_plan
+from drivenorm_dbc.errors import InputError, nearest_names
+
+if TYPE_CHECKING:
+    from drivenorm_dbc.plan import DecodePlan
+
+MAX_CONFIG_BYTES = 1 << 20
+
+BusOptions: TypeAlias = dict[str, str | int | float | bool]
+_Text = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f]*\Z")]
+
+_PATHS = {"store", "model", "dbc", "metrics_file"}
+_UPLINK_PATHS = {"ca_file", "cert_file", "key_file", "password_file"}
+
+
+class UplinkSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    host: _Text
+    port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    topic: _Text = "drivenorm/trips"
+    device: _Text = msgspec.field(default_factory=socket.gethostname)
+    tls: bool = True
+    ca_file: _Text | None = None
+    cert_file: _Text | None = None
+    key_file: _Text | None = None
+    username: _Text | None = None
+    password_file: _Text | None = None
+
+    def __post_init__(self) -> None:
+        if {"+", "#"} & set(self.topic):
+            raise ValueError("`topic` cannot hold the wildcards + and #")
+        if not self.tls and (self.ca_file or self.cert_file or self.password_file):
+            raise ValueError("a password or a certificate needs `tls = true`")
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs `cert_file`")
+        if self.password_file and not self.username:
+            raise ValueError("`password_file` needs `username`")
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Each field is a key of the file and, but for `uplink`, a flag."""
+
+    format: Literal[1] = 1
+    interface: _Text | None = None
+    channel: _Text | int | None = None
+    bus_options: BusOptions = {}
+    allow_ack: bool = False
+    store: _Text | None = None
+    max_store_mb: Annotated[int, Meta(ge=2, le=1 << 30)] = 1000
+    driver: _Text | None = None
+    model: _Text | None = None
+    metrics_file: _Text | None = None
+    vehicle: _Text | None = None
+    dbc: _Text | None = None
+    speed: _Text | None = None
+    pedal: _Text | None = None
+    brake: _Text | None = None
+    cruise: _Text | None = None
+    fuel: _Text | None = None
+    bus: _Text | None = None
+    uplink: UplinkSettings | None = None
+
+    def plan(self) -> "DecodePlan":
+        plan = chosen_plan(argparse.Namespace(**msgspec.structs.asdict(self)))
+        if plan is None or "pedal" not in _roles(plan):
+            raise InputError(
+                "name the signals with --vehicle PROFILE, "
+                "or --dbc FILE --speed MESSAGE.SIGNAL --pedal MESSAGE.SIGNAL."
+            )
+        if len({bus.tobytes() for bus in plan.routes["bus"] if bus.any()}) > 1:
+            raise InputError(
+                f"{self.vehicle}: its signals are on several buses, and a logger listens to one. "
+                "Keep the signals of one bus in the profile."
+            )
+        return plan
+
+
+def add_settings_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--config", type=Path, metavar="FILE", help="these settings in TOML; flags override it")
+    add("--interface", help="kvaser, socketcan, or any other of python-can's")
+    add("--channel", help="such as can0, or 0 for a Kvaser")
+    add(
+        "--bus-option",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="passed to the interface, such as bitrate=250000",
+    )
+    add(
+        "--allow-ack",
+        action="store_true",
+        default=None,
+        help="go on a bus with an adapter that is not verified silent",
+    )
+    add("--store", metavar="DIR", help="the state folder, created when absent")
+    add("--max-store-mb", type=int, metavar="MB", help="default 1000; oldest samples go first")
+    add("--driver", metavar="ID", help="stored with each trip")
+    add("--metrics-file", metavar="FILE.prom", help="for Prometheus' text file collector")
+    add_model_option(parser)
+    add_signal_options(parser)
+
+
+def chosen_settings(args: argparse.Namespace) -> Settings:
+    from can.util import cast_from_string
+
+    fields = _read_config(args.config) if args.config else {}
+    for name in Settings.__struct_fields__:
+        if (value := getattr(args, name, None)) is not None:
+            fields[name] = str(value) if isinstance(value, Path) else value
+    for option in args.bus_option:
+        key, has_value, value = option.partition("=")
+        if not (key and has_value):
+            raise InputError(f"--bus-option {option}: write KEY=VALUE, as in bitrate=250000.")
+        fields.setdefault("bus_options", {})[key] = cast_from_string(value)
+    try:
+        return msgspec.convert(fields, Settings)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"a flag has a wrong value: {error}.") from None
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    """Return the file's checked settings, with its paths taken from its own folder."""
+    with path.open("rb") as file:
+        content = file.read(MAX_CONFIG_BYTES + 1)
+    if len(content) > MAX_CONFIG_BYTES:
+        raise InputError(f"{path}: over {MAX_CONFIG_BYTES >> 20} MiB, so not a config file.")
+    try:
+        fields: dict[str, Any] = msgspec.toml.decode(content.decode("utf-8-sig"))
+        if unknown := sorted(fields.keys() - Settings.__struct_fields__):
+            nearest = nearest_names(unknown[0], Settings.__struct_fields__)
+            raise InputError(f"{path}: `{unknown[0]}` is not a setting. {nearest}")
+        vehicle = msgspec.convert(fields, Settings).vehicle
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path}: {error}. docs/logger.md lists the settings.") from None
+    if vehicle and (Path(vehicle).suffix or (path.parent / vehicle).is_file()):
+        fields["vehicle"] = str(path.parent / vehicle)
+    for table, names in ((fields, _PATHS), (fields.get("uplink", {}), _UPLINK_PATHS)):
+        table.update({name: str(path.parent / table[name]) for name in names & table.keys()})
+    return fields
+
+
+def _roles(plan: "DecodePlan") -> list[str]:
+    from drivenorm_dbc.profile import ROLES
+
+    return [ROLES[role] for role in plan.routes["role"]]

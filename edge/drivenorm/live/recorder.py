@@ -1,0 +1,88 @@
+"""Receptions in, changes for the store out. Time is an argument, and nothing is written."""
+
+import uuid
+from dataclasses import replace
+
+import numpy as np
+
+from drivenorm.live.buses.source import Reception
+from drivenorm.model.bundle import Model
+from drivenorm.pipeline.decode import Decoder
+from drivenorm.pipeline.result import summarize
+from drivenorm.pipeline.signals import BREAK, COLUMN_COUNT, PEDAL, SPEED, TIME, Rows
+from drivenorm.pipeline.stream import Pipeline
+from drivenorm.pipeline.trips import Trip
+from drivenorm.store.records import Changes, Counts, Status, TripRecord
+from drivenorm_dbc.plan import DecodePlan
+
+
+class Recorder:
+    def __init__(self, plan: DecodePlan, model: Model, driver: str | None) -> None:
+        self.decoder = Decoder(plan)
+        self.changes = Changes()
+        self.totals = Counts()
+        self.latest_tick = BREAK[0]
+        self.sampled_s = -np.inf  # when the latest sample came, on the host's clock
+        self._driver = driver
+        self._pipeline = Pipeline(model, self._keep_ticks)
+        self._source_lead_s = 0.0
+        self._trip_id = uuid.uuid4()
+        self._trip_counts = Counts()
+
+    def take(self, reception: Reception, now_s: float) -> list[TripRecord]:
+        """Return the trips that have ended."""
+        self.totals = self.totals.plus(reception.counts)
+        self._trip_counts = self._trip_counts.plus(reception.counts)
+        samples = self.decoder.decode(reception.frames)
+        if not len(samples):
+            return self._end(self._pipeline.advance(self.source_time_s(now_s)))
+        self.sampled_s, self._source_lead_s = now_s, samples[-1, TIME] - now_s
+        return self._end(self._pipeline.feed(samples))
+
+    def close(self) -> list[TripRecord]:
+        return self._end(self._pipeline.close())
+
+    def source_time_s(self, now_s: float) -> float:
+        """What the source's clock shows, also while its bus is silent."""
+        return now_s + self._source_lead_s
+
+    def open_trip(self) -> TripRecord | None:
+        trip = self._pipeline.open_trip()
+        return self._record(trip, "open") if trip else None
+
+    def checkpoint(self) -> Changes:
+        """Return the changes, with the open trip as it stands after their last tick."""
+        if self.changes.ticks and (record := self.open_trip()):
+            self.changes.trips[record.id] = record
+        return self.changes
+
+    def _keep_ticks(self, ticks: Rows) -> None:
+        self.changes.ticks.append(ticks.copy())
+        self.latest_tick = self.changes.ticks[-1][-1]
+
+    def _end(self, trips: list[Trip]) -> list[TripRecord]:
+        records = []
+        for trip in trips:
+            records.append(record := self._record(trip, "closed"))
+            self.changes.trips[record.id] = record
+            self._trip_id, self._trip_counts = uuid.uuid4(), Counts()
+        return records
+
+    def _record(self, trip: Trip, status: Status) -> TripRecord:
+        if offset_s := self.changes.clock_offset_s:
+            events = tuple(replace(event, time_s=event.time_s + offset_s) for event in trip.events)
+            start_s, end_s = trip.start_s + offset_s, trip.end_s + offset_s
+            trip = replace(trip, start_s=start_s, end_s=end_s, events=events)
+        result = summarize([trip], self._pipeline.model)
+        return TripRecord(str(self._trip_id), self._driver, status, self._trip_counts, trip, result)
+
+
+def warm_up(plan: DecodePlan, model: Model) -> None:
+    """Compile or load every kernel, so that none does while frames arrive."""
+    Decoder(plan).decode(Reception().frames)
+    samples = np.full((1200, COLUMN_COUNT), np.nan)
+    samples[:, TIME] = time_s = np.arange(len(samples)) / 10
+    samples[:, SPEED] = 30 - 25 * np.cos(time_s / 5)
+    samples[:, PEDAL] = np.maximum(30 * np.sin(time_s / 5), 0)
+    pipeline = Pipeline(model)
+    pipeline.result(pipeline.feed(samples) + pipeline.close())

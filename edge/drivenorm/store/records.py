@@ -1,0 +1,74 @@
+"""What the store takes and gives."""
+
+import operator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from drivenorm.pipeline.result import Result
+from drivenorm.pipeline.signals import Rows
+from drivenorm.pipeline.trips import Trip
+
+Status: TypeAlias = Literal["open", "closed", "recovered"]
+
+
+class Counts(NamedTuple):
+    """What a bus delivered, and what it failed to."""
+
+    frames: int = 0
+    lost_frames: int = 0
+    overruns: int = 0  # each stands for an unknown number of lost frames
+    error_frames: int = 0
+    outages: int = 0
+
+    def plus(self, other: "Counts") -> "Counts":
+        return Counts(*map(operator.add, self, other))
+
+    def warnings(self) -> tuple[str, ...]:
+        found = (
+            (self.lost_frames, "{} frame(s) were lost because the receive queue was full."),
+            (self.overruns, "The adapter's queue overran {} time(s), and frames were lost."),
+            (self.error_frames, "The bus had {} error frame(s). Check bitrate and wiring."),
+            (self.outages, "The bus was lost {} time(s)."),
+        )
+        return tuple(text.format(count) for count, text in found if count)
+
+
+@dataclass(frozen=True)
+class TripRecord:
+    id: str  # unique across loggers, so that a receiver can drop duplicates
+    driver: str | None
+    status: Status
+    counts: Counts
+    trip: Trip
+    scored: Result  # as the pipeline gave it
+
+    @property
+    def result(self) -> Result:
+        """The score, with what happened to the bus and the logger."""
+        warnings = (*self.scored.warnings, *self.counts.warnings())
+        if self.status == "recovered":
+            warnings += ("Recovered after a power cut or crash; up to 5 s may be missing.",)
+        return replace(self.scored, frames=self.counts.frames, warnings=warnings)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The trip as `--json` prints it and the uplink sends it."""
+        identity = {"id": self.id, "driver": self.driver, "status": self.status}
+        return identity | self.result.to_dict() | self.counts._asdict()
+
+
+@dataclass
+class Changes:
+    """What has happened since the last commit."""
+
+    trips: dict[str, TripRecord] = field(default_factory=dict)
+    ticks: list[Rows] = field(default_factory=list)
+    delivered_ids: set[str] = field(default_factory=set)
+    clock_offset_s: float = 0.0  # from the ticks' clock to the wall clock
+
+    def __bool__(self) -> bool:
+        return bool(self.trips or self.ticks or self.delivered_ids)
+
+    def clear(self) -> None:
+        self.trips.clear()
+        self.ticks.clear()
+        self.delivered_ids.clear()

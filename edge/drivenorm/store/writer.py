@@ -1,0 +1,233 @@
+"""The one writer of a store."""
+
+import errno
+import fcntl
+import itertools
+import os
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from drivenorm.store.reader import READ_ERRORS, select_trips
+from drivenorm.store.records import Changes, TripRecord
+from drivenorm.store.schema import DATABASE_NAME, TABLES, has_tables, pack_tally, pack_ticks
+from drivenorm_dbc.errors import InputError
+
+SYNCHRONOUS = "FULL"  # with NORMAL, a power cut takes back commits
+MIN_FREE_BYTES = 4 << 20  # with less, new samples take the place of old ones
+
+_PAGE_BYTES = 1024  # a commit rewrites whole pages, so small ones spare the flash
+_WAL_BYTES = 512 << 10
+_MAX_HELD_TICKS = 4 * 36_000  # four hours' worth wait in memory for a full disk
+_MAX_DELETIONS_PER_COMMIT = 2000  # a lowered cap is reached in steps, without a long stall
+_DELETE_OLDEST = (
+    "DELETE FROM samples WHERE number = (SELECT min(number) FROM samples)",
+    "DELETE FROM trips WHERE number = "
+    "(SELECT number FROM trips WHERE status != 'open' ORDER BY unsent, number LIMIT 1)",
+)
+
+
+class StoreWriter:
+    """Commits changes. Once it is open no fault of the disk raises: `fault` names it instead."""
+
+    def __init__(
+        self, folder: Path, max_bytes: int, warn: Callable[[str], None], *, fills_outbox: bool
+    ) -> None:
+        self.fault: str | None = None
+        self.commit_count = 0
+        self._folder, self._path = folder, folder / DATABASE_NAME
+        self._max_bytes = max_bytes
+        self._warn = warn
+        self._fills_outbox = fills_outbox
+        self._lock: int | None = None
+        self._database: sqlite3.Connection | None = None
+        self._run: int | None = None
+        check_writable(folder)
+        # The second try follows a damaged database that the first set aside.
+        _ = self.commit(Changes()) or self.commit(Changes())
+
+    def commit(self, changes: Changes) -> bool:
+        """Write and clear `changes`. If the disk refuses, they stay for the next try."""
+        with self._surviving_faults():
+            database = self._database or self._open()
+            max_bytes = self._allowed_bytes(database)
+            with database:
+                run = self._write_ticks(database, changes)
+                for record in changes.trips.values():
+                    self._write_trip(database, record)
+                delivered = [(id_,) for id_ in changes.delivered_ids]
+                database.executemany("UPDATE trips SET unsent = 0 WHERE id = ?", delivered)
+                _trim(database, max_bytes)
+            self._run = run
+            self.commit_count += 1
+            changes.clear()
+            if self.fault:
+                self._warn(f"{self._path}: writing again.")
+            self.fault = None
+            return True
+        if changes.ticks:
+            changes.ticks[:] = [np.concatenate(changes.ticks)[-_MAX_HELD_TICKS:].copy()]
+        return False
+
+    def outbox(self, limit: int) -> list[TripRecord]:
+        """The oldest ended trips that the broker has not acknowledged."""
+        with self._surviving_faults():
+            if self._database:
+                clauses = f"WHERE unsent AND status != 'open' ORDER BY number LIMIT {limit:d}"
+                return select_trips(self._database, clauses)
+        return []
+
+    def close(self) -> None:
+        self._disconnect()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _open(self) -> sqlite3.Connection:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        if self._lock is None:
+            self._lock = _lock_folder(self._folder)
+        self._database = database = sqlite3.connect(self._path)
+        is_new = not has_tables(database, self._path)
+        database.executescript(
+            f"""
+            PRAGMA page_size = {_PAGE_BYTES};
+            PRAGMA synchronous = {SYNCHRONOUS};
+            PRAGMA journal_mode = WAL;
+            PRAGMA wal_autocheckpoint = {_WAL_BYTES // 2 // _PAGE_BYTES};
+            PRAGMA journal_size_limit = {_WAL_BYTES};
+            PRAGMA foreign_keys = ON;
+            PRAGMA temp_store = MEMORY;
+            {TABLES if is_new else ""}
+            """
+        )
+        if self._run is None:
+            with database:
+                database.execute("UPDATE trips SET status = 'recovered' WHERE status = 'open'")
+        return database
+
+    def _allowed_bytes(self, database: sqlite3.Connection) -> int:
+        room_bytes = max(shutil.disk_usage(self._folder).free - MIN_FREE_BYTES, 0)
+        file_bytes = _pragma(database, "page_count") * _PAGE_BYTES
+        return min(self._max_bytes - _WAL_BYTES, max(file_bytes + room_bytes, _WAL_BYTES))
+
+    def _write_ticks(self, database: sqlite3.Connection, changes: Changes) -> int | None:
+        if not changes.ticks:
+            return self._run
+        [(run,)] = database.execute(
+            "INSERT INTO runs VALUES (?1, ?2) "
+            "ON CONFLICT DO UPDATE SET clock_offset_s = ?2 RETURNING number",
+            (self._run, changes.clock_offset_s),
+        )
+        packed = pack_ticks(np.concatenate(changes.ticks))
+        database.execute("INSERT INTO samples VALUES (NULL, ?, ?)", (run, packed))
+        return int(run)
+
+    def _write_trip(self, database: sqlite3.Connection, record: TripRecord) -> None:
+        trip = record.trip
+        [(number,)] = database.execute(
+            "INSERT INTO trips VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE "
+            "SET status = ?3, counts = ?5, result = ?6, rest_pct = ?7, tally = ?8 RETURNING number",
+            (
+                record.id,
+                record.driver,
+                record.status,
+                self._fills_outbox,
+                msgspec.json.encode(record.counts._asdict()).decode(),
+                msgspec.json.encode(replace(record.scored, events=())).decode(),
+                trip.rest_pct,
+                pack_tally(trip.tally),
+            ),
+        )
+        database.executemany(
+            "INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?)",
+            (
+                (number, at, event.time_s - trip.start_s, event.speed_kmh, event.acceleration_mps2)
+                for at, event in enumerate(trip.events)
+            ),
+        )
+
+    @contextmanager
+    def _surviving_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            if not self.fault:
+                self._warn(
+                    f"{self._path}: cannot write ({error}). Scoring goes on, and trips wait in "
+                    "memory until there is room."
+                )
+            self.fault = str(error)
+            self._rewind_wal()
+        except READ_ERRORS as error:
+            self.fault = str(error)
+            with suppress(OSError):  # then the next commit tries again
+                aside = self._set_aside()
+                self._warn(f"{self._path}: damaged ({error}). Moved to {aside}; starting anew.")
+                self.fault = None
+
+    def _rewind_wal(self) -> None:
+        """Let the next commit overwrite the WAL, which needs no new space."""
+        if self._database and self._run is not None:
+            with suppress(sqlite3.Error):
+                self._database.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        else:  # the fault may have come halfway through opening
+            self._disconnect()
+
+    def _set_aside(self) -> Path:
+        folders = (self._folder / f"damaged-{number}" for number in itertools.count(1))
+        aside = next(folder for folder in folders if not folder.exists())
+        aside.mkdir()
+        # Before closing, which would fold the WAL into the damaged file and delete it.
+        for path in sorted(self._folder.glob(f"{DATABASE_NAME}*"), reverse=True):
+            path.rename(aside / path.name)
+        self._disconnect()
+        self._run = None
+        return aside
+
+    def _disconnect(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+
+def check_writable(folder: Path) -> None:
+    """Create the folder, and refuse one that waiting would not make writable."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return
+        raise InputError(f"{folder}: {error.strerror}. Name a folder for the store.") from None
+    for path in (folder, *folder.glob(f"{DATABASE_NAME}*")):
+        if not os.access(path, os.W_OK):
+            raise InputError(f"{path}: cannot be written. Put the store on a writable disk.")
+
+
+def _lock_folder(folder: Path) -> int:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        raise InputError(f"{folder}: another logger uses it. Give each its own store.") from None
+    return descriptor
+
+
+def _trim(database: sqlite3.Connection, max_bytes: int) -> None:
+    for _ in range(_MAX_DELETIONS_PER_COMMIT):
+        pages = _pragma(database, "page_count") - _pragma(database, "freelist_count")
+        if pages * _PAGE_BYTES <= max_bytes:
+            return
+        if not any(database.execute(statement).rowcount for statement in _DELETE_OLDEST):
+            return
+
+
+def _pragma(database: sqlite3.Connection, name: str) -> int:
+    return int(database.execute(f"PRAGMA {name}").fetchone()[0])
