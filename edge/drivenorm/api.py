@@ -52,8 +52,7 @@ def score_path(
 
 def score_recording(recording: Recording, model: Model) -> Result:
     pipeline = Pipeline(model)
-    trips = [trip for samples in recording.samples() for trip in pipeline.feed(samples)]
-    result = pipeline.result(trips)
+    result = pipeline.result(pipeline.feed_whole(recording.samples()))
     warnings = (*recording.warnings, *result.warnings)
     return replace(result, frames=recording.frame_count, warnings=warnings)
 
@@ -70,8 +69,8 @@ def score_arrays(
 ) -> Result:
     """Score signals sampled at any rate. NaN is a value that was not sent at that time."""
     pipeline = Pipeline(_model(model))
-    trips = pipeline.feed(_samples(time_s, speed_kmh, pedal_pct, brake, cruise, fuel_lph))
-    return replace(pipeline.result(trips + pipeline.close()), frames=0)
+    samples = _samples(time_s, speed_kmh, pedal_pct, brake, cruise, fuel_lph)
+    return replace(pipeline.result(pipeline.feed_whole([samples])), frames=0)
 
 
 class LivePipeline:

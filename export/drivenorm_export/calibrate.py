@@ -59,5 +59,4 @@ def _road_deviation(drivers: list[list[Trip]], model: Model) -> float:
 
 
 def _trips(model: Model, samples: Rows) -> list[Trip]:
-    pipeline = Pipeline(model)
-    return pipeline.feed(samples) + pipeline.close()
+    return Pipeline(model).feed_whole([samples])

@@ -19,6 +19,7 @@ from drivenorm_training.stretches import WINDOW_S, Group
 _PAPER_LOSS_WEIGHT = 0.03
 _EFFORT_WEIGHT = 0.5
 _AGREEMENT_WEIGHT = 1.0
+_RESTRAINT_WEIGHT = 0.0
 _HUBER_LOG = 0.2  # a stretch further off than this may just hold no evidence
 _WEIGHT_DECAY = 0.05
 
@@ -109,6 +110,7 @@ def _loss(checkpoint: Checkpoint, batch: Batch, targets: Tensor) -> Tensor:
     aggin_target, effort_target = targets[batch.group].T
     return (
         _PAPER_LOSS_WEIGHT * paper
+        + _RESTRAINT_WEIGHT * (encoding.factor / 0.75).log().square().mean()
         + _anchored(log_aggin, aggin_target, batch.group)
         + _EFFORT_WEIGHT * _anchored(log_effort, effort_target, batch.group)
     )

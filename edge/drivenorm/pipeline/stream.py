@@ -1,6 +1,6 @@
 """The stages joined: the one pipeline that live, replay, training and benchmarks all run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -37,6 +37,10 @@ class Pipeline:
                 self._on_ticks(ticks)
             self._feed_ticks(ticks, ended)
         return ended
+
+    def feed_whole(self, batches: Iterable[Rows]) -> list[Trip]:
+        """Feed a whole recording, and close its last trip."""
+        return [trip for samples in batches for trip in self.feed(samples)] + self.close()
 
     def advance(self, time_s: float) -> list[Trip]:
         """Say that nothing arrived until `time_s`, so that a trip can end on a silent bus."""

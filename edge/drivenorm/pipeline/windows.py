@@ -20,7 +20,7 @@ SPEED_SCALE_KMH = 50.0
 
 _SPAN_S = BEFORE_S + AFTER_S
 _MAX_FEATURE_MPS2 = 4.0
-_MIN_GATE_MPS2 = 1e-6  # above rounding noise
+_MIN_GATE_MPS2 = 0.1  # less is the ripple of steady driving
 _MAX_FEATURE_KMH = 200.0
 
 # Columns of `features`: what the network sees. A bundle lists these names as its contract.

@@ -18,7 +18,7 @@ GAE, RELATIVE, RAW = "gAE AggIn", "gAE relative AggIn", "raw AggIn"
 
 def score(samples: Rows, model: Model) -> Result:
     pipeline = Pipeline(model)
-    return pipeline.result(pipeline.feed(samples) + pipeline.close())
+    return pipeline.result(pipeline.feed_whole([samples]))
 
 
 def estimates(samples: Rows, result: Result, model: Model) -> dict[str, float] | None:

@@ -9,6 +9,7 @@ import numpy as np
 from drivenorm.model.bundle import Model
 from drivenorm.pipeline.result import Result, summarize
 from drivenorm.pipeline.stream import Pipeline
+from drivenorm.pipeline.trips import Trip
 from drivenorm_dbc.errors import InputError
 from drivenorm_training.evaluation.estimators import GAE, estimates, score
 from drivenorm_training.evaluation.studies import Drive, Study
@@ -77,10 +78,9 @@ class ScoredStudy:
 
     def interval_coverage(self, model: Model) -> float:
         """The share of intervals that hold the score of all that driver's drives together."""
-        trips_by_driver: dict[str, list] = {}  # type: ignore[type-arg]
+        trips_by_driver: dict[str, list[Trip]] = {}
         for drive in self.drives:
-            pipeline = Pipeline(model)
-            trips = pipeline.feed(drive.samples) + pipeline.close()
+            trips = Pipeline(model).feed_whole([drive.samples])
             trips_by_driver.setdefault(drive.driver, []).extend(trips)
         long_run = {name: summarize(own, model).aggin for name, own in trips_by_driver.items()}
         holds = [

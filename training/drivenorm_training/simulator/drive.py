@@ -45,6 +45,7 @@ from drivenorm_training.simulator.vehicle import (
 
 _STEP_S = 1 / TICKS_PER_S
 _MOOD_TIME_S = 40.0
+_SPEED_WANDER_TIME_S = 60.0
 _GRADE_BLEND_M = 80.0
 _HABIT_SPEED_MPS = 8.0  # a pedal habit gives the driver's acceleration at this speed
 _GEAR_RATIO = 1.55
@@ -59,7 +60,8 @@ _STATE = np.dtype(
         (name, "f8")
         for name in (
             *("along_m", "grade", "waited_s", "gap_m", "leader_mps"),
-            *("mood", "wish_noise", "foot_noise", "trim_mps2", "aim", "travel", "brake_mps2"),
+            *("mood", "wish_noise", "foot_noise", "speed_noise", "is_gliding"),
+            *("trim_mps2", "aim", "travel", "brake_mps2"),
             *("speed_mps", "acceleration_mps2", "force_mps2", "gear", "shifting_s"),
         )
     ]
@@ -107,7 +109,7 @@ def _run(
         road.sections,
         road.pace,
         follows_trace,
-        rng.standard_normal((len(ticks), 3), np.float32),
+        rng.standard_normal((len(ticks), 4), np.float32),
         ticks,
     )
     return ticks
@@ -130,6 +132,7 @@ def _drive(
         state.mood = _wander(state.mood, _MOOD_TIME_S, noise[at, 0])
         state.wish_noise = _wander(state.wish_noise, driver.noise_time_s, noise[at, 1])
         state.foot_noise = _wander(state.foot_noise, driver.noise_time_s, noise[at, 2])
+        state.speed_noise = _wander(state.speed_noise, _SPEED_WANDER_TIME_S, noise[at, 3])
         if follows_trace:
             wish_mps2 = _trace_mps2(state, driver, vehicle, pace, at)
         else:
@@ -173,10 +176,10 @@ def _wish_mps2(
     state: Record, driver: Driver, vehicle: Vehicle, section: Record, pace: float
 ) -> float:
     speed_mps = state.speed_mps
-    target_mps = section.limit_mps * driver.speed_factor
+    target_mps = section.limit_mps * (driver.speed_factor + driver.speed_wander * state.speed_noise)
     if section.traffic == IN_FLOW:
         target_mps *= pace
-    open_mps2 = free_mps2(driver, _most_mps2(state, driver, vehicle), speed_mps, target_mps)
+    open_mps2 = _open_road_mps2(state, driver, vehicle, target_mps)
     wish_mps2 = open_mps2
     if section.traffic == BEHIND_LEADER:
         wish_mps2 = following_mps2(driver, open_mps2, speed_mps, state.gap_m, state.leader_mps)
@@ -186,6 +189,19 @@ def _wish_mps2(
     if speed_mps < _CRAWL_MPS and wish_mps2 <= (0 if speed_mps else min(0.4, 0.5 * open_mps2)):
         return -1.0  # hold the brake rather than inch forward
     return float(wish_mps2 + driver.noise_mps2 * state.wish_noise)
+
+
+@helper
+def _open_road_mps2(state: Record, driver: Driver, vehicle: Vehicle, target_mps: float) -> float:
+    speed_mps, band_mps = state.speed_mps, driver.glide_band * target_mps
+    if abs(speed_mps - target_mps) > band_mps:
+        state.is_gliding = band_mps > 0 and speed_mps > target_mps
+    most_mps2 = _most_mps2(state, driver, vehicle)
+    wish_mps2 = free_mps2(driver, most_mps2, speed_mps, target_mps + 2 * band_mps)
+    if state.is_gliding:
+        coasting_mps2 = drive_mps2(vehicle, 0.0, speed_mps) - _load_mps2(state, vehicle, 1.0)
+        return min(wish_mps2, coasting_mps2)
+    return wish_mps2
 
 
 @helper

@@ -26,6 +26,8 @@ class Driver(NamedTuple):
     braking_mps2: float = 4.0
     headway_s: float = 1.5
     speed_factor: float = 1.0  # times the limit
+    speed_wander: float = 0.0  # the deviation of the speed aimed at, as a share
+    glide_band: float = 0.0  # pulse and glide, this share around that speed
     foot_lag_s: float = 0.1
     foot_step: float = 0.0  # the foot stays put until the pedal is off by this share
     foot_noise: float = 0.0  # a share of the pedal
@@ -55,12 +57,14 @@ def random_driver(rng: np.random.Generator, acceleration_mps2: float, oddness: f
         law=rng.choice([INTELLIGENT, INTELLIGENT, PROPORTIONAL, PROPORTIONAL, GIPPS]),
         taper=sometimes(0.7),
         pedal_habit=sometimes(1.0),
-        gain_per_s=trait(0.4, 0.7, 0.4),
+        gain_per_s=trait(0.5, 0.7, 0.6),
         braking_mps2=trait(2.0, 0.6, 0.2),
         headway_s=trait(1.4, -0.6, 0.2),
         speed_factor=trait(1.02, 0.12, 0.05),
+        speed_wander=sometimes(0.08),
+        glide_band=sometimes(0.12) * (rng.random() < 0.6),
         foot_lag_s=max(trait(0.5, -0.7, 0.6), 0.1),
-        foot_step=sometimes(0.4),
+        foot_step=sometimes(0.6),
         foot_noise=trait(0.06, 0.3, 0.8),
         noise_mps2=trait(0.06, 0.7, 0.8),
         noise_time_s=trait(2.0, 0, 0.8),

@@ -56,7 +56,7 @@ def varied(kind: RoadKind, rng: np.random.Generator) -> RoadKind:
     traffic_share = (
         min(kind.leader_share * rng.uniform(0.2, 2.5), 1) if kind.leader_share < 1 else 1
     )
-    flow_share = traffic_share * (rng.random() < 0.35)
+    flow_share = traffic_share * (rng.random() < 0.5)
     return replace(
         kind,
         limits_kmh=tuple(np.multiply(kind.limits_kmh, rng.uniform(0.75, 1.15))),
@@ -64,6 +64,7 @@ def varied(kind: RoadKind, rng: np.random.Generator) -> RoadKind:
         stop_share=kind.stop_share * rng.uniform(0, 1.5),
         leader_share=traffic_share - flow_share,
         flow_share=flow_share,
+        slowest_pace=kind.slowest_pace - rng.exponential(0.15),
         pace_s=kind.pace_s * patience,
         grade=kind.grade * grade,
         leader_mps2=kind.leader_mps2 * briskness,

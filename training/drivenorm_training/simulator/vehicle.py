@@ -44,14 +44,14 @@ NAMED_VEHICLES = {
 def random_vehicle(rng: np.random.Generator) -> Vehicle:
     is_one_pedal = rng.random() < 0.15
     gearbox = "none" if is_one_pedal else rng.choice(["none", "none", "automatic", "manual"])
-    launch_mps2 = rng.uniform(3, 7.5)
+    launch_mps2 = np.exp(rng.uniform(np.log(2.2), np.log(7.5)))
     return Vehicle(
         mass_kg=rng.uniform(1000, 2800),
         launch_mps2=launch_mps2,
         power_w_per_kg=launch_mps2 * rng.uniform(9, 32),
         knee=rng.choice([1.0, 2.0, 4.0, 12.0]),
-        map_exponent=np.exp(rng.normal(0, 0.22)),
-        dead_travel=0.002 + rng.exponential(0.012),
+        map_exponent=np.exp(rng.normal(0, 0.22)) if rng.random() < 0.75 else 1.0,
+        dead_travel=0.002 + rng.exponential(rng.choice([0.002, 0.01, 0.04])),
         neutral_travel=rng.uniform(0.08, 0.25) * is_one_pedal,
         lift_off_mps2=rng.uniform(0.8, 1.6) if is_one_pedal else max(rng.uniform(-0.15, 0.5), 0.01),
         lag_s=rng.uniform(0.1, 0.7),
