@@ -43,3 +43,18 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def quick_checkpoint(tmp_path_factory):
+    path = tmp_path_factory.mktemp("trained") / "quick.pt"
+    assert main(["train", "--quick", "-o", str(path)]) == 0
+    return path
+
+
+@pytest.fixture(scope="session")
+def quick_bundle(quick_checkpoint):
+    """A model trained and exported in this run."""
+    path = quick_checkpoint.with_suffix(".bundle")
+    assert main(["export", str(quick_checkpoint), "-o", str(path)]) == 0
+    return path

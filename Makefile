@@ -1,0 +1,47 @@
+# Each target makes the virtual environment that it needs, from the versions in constraints.txt.
+PYTHON ?= python3
+DATA ?= ../shared/data
+BIN := .venv/bin
+
+.PHONY: demo test lint install-check rigs model pins
+
+demo: .venv-demo/ready
+	.venv-demo/bin/drivenorm demo -o build/demo
+
+test: .venv/ready
+	$(BIN)/pytest
+
+lint: .venv/ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The base install, outside the checkout, from a wheel and from git.
+install-check:
+	set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; cd "$$scratch"; \
+	$(PYTHON) -m pip wheel --quiet --no-deps "$(CURDIR)"; \
+	for source in ./*.whl "git+file://$(CURDIR)"; do \
+		$(PYTHON) -m venv --clear env; \
+		env/bin/pip install --quiet -c "$(CURDIR)/constraints.txt" "$$source"; \
+		env/bin/drivenorm demo; \
+	done
+
+rigs: .venv/ready
+	$(BIN)/python rigs/run.py
+
+# Rebuilds the shipped model. docs/model-card.md names the data.
+model: .venv/ready
+	$(BIN)/drivenorm train $(DATA)/drives/seat-leon --from-scratch \
+		--speeds $(DATA)/speeds/chicago-cars/* -o build/default.pt
+	$(BIN)/drivenorm export build/default.pt -o edge/drivenorm/model/default.bundle
+
+pins: .venv/ready
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+
+.venv/ready: EXTRAS = dev
+.venv-demo/ready: EXTRAS = fleet
+%/ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $*
+	$*/bin/pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[$(EXTRAS)]"
+	touch $@
