@@ -29,7 +29,7 @@ def calibrate(model: Model) -> Calibration:
     drivers = [
         [
             trip
-            for ticks in varied_drives(_DRIVE_S, rng)[1]
+            for ticks in varied_drives(_DRIVE_S, rng)[-1]
             for trip in _trips(model, random_sensors(rng).record(ticks, rng))
         ]
         for _ in range(_DRIVER_COUNT)

@@ -64,7 +64,8 @@ def to_onnx(network: torch.nn.Module, features: NDArray[np.float32]) -> bytes:
     assert program is not None
     model, graph = program.model_proto, program.model_proto.graph
     # Stack traces would put this machine's paths into the bundle.
-    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
+    values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
+    for part in (model, graph, *graph.node, *values):
         del part.metadata_props[:]
     return bytes(model.SerializeToString())
 

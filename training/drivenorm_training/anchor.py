@@ -17,7 +17,7 @@ from drivenorm.pipeline.aggin import shrunk_level
 from drivenorm_training.corpus import gated_mean_square
 from drivenorm_training.simulator.drive import follow_trace
 from drivenorm_training.simulator.vehicle import Vehicle
-from drivenorm_training.stretches import Group, Stretch, cut_drive
+from drivenorm_training.stretches import GatedSums, Group, cut_drive, gated_sums
 
 _PRIOR_GATE_SUM = 10.0
 
@@ -31,33 +31,29 @@ class Anchor:
 
     @classmethod
     def from_groups(cls, groups: Sequence[Group], cycle: Cycle) -> Self:
-        sums = [_gated_sums(group.stretches) for group in groups]
+        sums = [group.reference for group in groups]
         levels = np.array([energy / gate for gate, energy in sums if gate.all()])
         typical = np.exp(np.log(levels).mean(axis=0))
         unscaled = cls(cycle, typical / typical.mean())
         ticks = follow_trace(cycle.speed_kmh, Vehicle(), np.random.default_rng(0))
         need = gated_mean_square(ticks, cycle)
-        scale = need / unscaled.banded_energy(cut_drive(ticks, cycle))
+        scale = need / unscaled.banded_energy(gated_sums(cut_drive(ticks, cycle)))
         return cls(cycle, unscaled.typical_levels, scale, need)
 
-    def banded_energy(self, stretches: Sequence[Stretch]) -> float:
+    def banded_energy(self, sums: GatedSums) -> float:
         """The estimate without a network: TP² weighted by ReLU(a) within speed bands."""
-        gate, energy = _gated_sums(stretches)
+        gate, energy = sums
         pooled = (energy / self.typical_levels).sum() / gate.sum()
         levels = shrunk_level(energy, gate, pooled * self.typical_levels, _PRIOR_GATE_SUM)
         return self.scale * float(self.cycle.band_shares @ levels)
 
     def log_aggin(self, group: Group) -> float:
-        return float(np.log(group.own_aggin or self.banded_energy(group.stretches)))
+        return float(np.log(group.own_aggin or self.banded_energy(group.reference)))
 
     def log_effort(self, group: Group) -> float:
         """NaN for real drives, where nobody knows what the vehicle would need."""
         if group.own_aggin:
             return 0.0
-        if not group.yardstick:
+        if group.yardstick is None:
             return np.nan
         return float(np.log(self.banded_energy(group.yardstick) / self.standard_need))
-
-
-def _gated_sums(stretches: Sequence[Stretch]) -> NDArray[np.float64]:
-    return np.asarray(sum(stretch.gated_sums() for stretch in stretches))

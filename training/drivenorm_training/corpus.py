@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,32 +13,34 @@ from drivenorm.pipeline.signals import PEDAL, SPEED, TICKS_PER_S, Rows
 from drivenorm.sources.recording import Recording
 from drivenorm_training.simulator.drive import follow_trace, simulate
 from drivenorm_training.simulator.driver import Driver, random_driver
-from drivenorm_training.simulator.road import ROAD_KINDS, build_road, varied
+from drivenorm_training.simulator.road import ROAD_KINDS, Road, build_road, varied
 from drivenorm_training.simulator.sensors import random_sensors
 from drivenorm_training.simulator.vehicle import Vehicle, random_vehicle
-from drivenorm_training.stretches import WINDOW_S, Group, Stretch, cut_drive, cut_trips
+from drivenorm_training.stretches import WINDOW_S, GatedSums, gated_sums, Group, Stretch, cut_drive, cut_trips
 
 _DRIVE_S = 900
 _STYLE_RANGE_MPS2 = (0.65, 3.2)
-_YARDSTICK_ROADS = ("city", "suburb")
 _REAL_STRETCH_S = 200  # of accelerating, which is about ten minutes of driving
 _MIN_STRETCH_S = 20
 _MAX_STRETCHES = 5
 
 
-def varied_drives(duration_s: float, rng: np.random.Generator) -> tuple[Driver, list[Rows]]:
+def varied_drives(duration_s: float, rng: np.random.Generator) -> tuple[Driver, Vehicle, list[Rows]]:
     """A random driver in a random vehicle, on a random road of each kind."""
     style_mps2 = np.exp(rng.uniform(*np.log(_STYLE_RANGE_MPS2)))
     driver, vehicle = random_driver(rng, style_mps2, rng.uniform(0.2, 1)), random_vehicle(rng)
     roads = [build_road(varied(kind, rng), duration_s, rng) for kind in ROAD_KINDS.values()]
-    return driver, [simulate(driver, vehicle, road, rng) for road in roads]
+    return driver, vehicle, [simulate(driver, vehicle, road, rng) for road in roads]
 
 
 def simulated_group(cycle: Cycle, rng: np.random.Generator) -> Group:
-    driver, drives = varied_drives(_DRIVE_S, rng)
-    plain_roads = [build_road(ROAD_KINDS[name], _DRIVE_S, rng) for name in _YARDSTICK_ROADS]
-    plain_drives = (simulate(driver, Vehicle(), road, rng) for road in plain_roads)
-    return Group(_recorded(drives, cycle, rng), _cut(plain_drives, cycle))
+    driver, vehicle, drives = varied_drives(_DRIVE_S, rng)
+    # The same plain roads for everyone: a target read from the group's own roads would leak them.
+    reference, yardstick = (
+        _sums((simulate(driver, each, road, rng) for road in _plain_roads()), cycle)
+        for each in (vehicle, Vehicle())
+    )
+    return Group(_recorded(drives, cycle, rng), reference, yardstick)
 
 
 def cycle_group(cycle: Cycle, rng: np.random.Generator) -> Group:
@@ -45,7 +48,7 @@ def cycle_group(cycle: Cycle, rng: np.random.Generator) -> Group:
     vehicle, noise = random_vehicle(rng), rng.uniform(0, 0.25)
     drives = [follow_trace(cycle.speed_kmh, vehicle, rng, foot_noise=noise) for _ in range(2)]
     own_aggin = float(np.mean([gated_mean_square(ticks, cycle) for ticks in drives]))
-    return Group(_recorded(drives, cycle, rng), own_aggin=own_aggin)
+    return Group(_recorded(drives, cycle, rng), _sums(drives, cycle), own_aggin=own_aggin)
 
 
 def gated_mean_square(ticks: Rows, cycle: Cycle) -> float:
@@ -60,7 +63,8 @@ def recorded_trips(recording: Recording, cycle: Cycle) -> Iterator[list[Group]]:
         if (accelerating_s := len(trip) * WINDOW_S) >= 3 * _MIN_STRETCH_S:
             stretches = trip.split(max(round(accelerating_s / _REAL_STRETCH_S), 2))
             group_count = math.ceil(len(stretches) / _MAX_STRETCHES)
-            yield [Group(stretches[first::group_count]) for first in range(group_count)]
+            parts = (stretches[first::group_count] for first in range(group_count))
+            yield [Group(part, gated_sums(stretches)) for part in parts]
 
 
 def speed_traces(recording: Recording) -> list[NDArray[np.float64]]:
@@ -90,8 +94,11 @@ def traced_group(
         follow_trace(kmh, vehicle, rng, grade, noise)
         for kmh, grade in zip(chosen, grades, strict=True)
     )
-    plain_drives = (follow_trace(kmh, Vehicle(), rng) for kmh in chosen)
-    return Group(_recorded(drives, cycle, rng), _cut(plain_drives, cycle))
+    reference, yardstick = (
+        _sums((follow_trace(kmh, each, rng) for kmh in chosen), cycle)
+        for each in (vehicle, Vehicle())
+    )
+    return Group(_recorded(drives, cycle, rng), reference, yardstick)
 
 
 def _recorded(drives: Iterable[Rows], cycle: Cycle, rng: np.random.Generator) -> list[Stretch]:
@@ -101,3 +108,13 @@ def _recorded(drives: Iterable[Rows], cycle: Cycle, rng: np.random.Generator) ->
 def _cut(drives: Iterable[Rows], cycle: Cycle) -> list[Stretch]:
     stretches = (stretch for samples in drives for stretch in cut_drive(samples, cycle))
     return [stretch for stretch in stretches if len(stretch) * WINDOW_S >= _MIN_STRETCH_S]
+
+
+def _sums(drives: Iterable[Rows], cycle: Cycle) -> GatedSums:
+    return gated_sums(_cut(drives, cycle))
+
+
+@cache
+def _plain_roads() -> list[Road]:
+    rng = np.random.default_rng(1)
+    return [build_road(ROAD_KINDS[name], _DRIVE_S, rng) for name in ("city", "suburb")]

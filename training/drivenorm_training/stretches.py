@@ -1,8 +1,8 @@
 """Training examples: stretches of driving, cut into windows by the logger's own pipeline."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,8 @@ from drivenorm.pipeline.windows import (
     MOMENT_SPEED_KMH,
     MOMENT_TICK,
 )
+
+GatedSums: TypeAlias = NDArray[np.float64]  # for each speed band, Σ ReLU(a) and Σ ReLU(a)·TP²
 
 # Neighbouring windows are nearly the same, so most are skipped. Not every tenth, which would
 # always meet a 1 Hz signal in the same phase.
@@ -41,23 +43,23 @@ class Stretch:
         columns = (np.array_split(column, count) for column in vars(self).values())
         return [type(self)(*parts) for parts in zip(*columns, strict=True)]
 
-    def gated_sums(self) -> NDArray[np.float64]:
-        """For each band, Σ ReLU(a) and Σ ReLU(a)·TP²."""
-        gate = self.features[:, GATE_FEATURE]
-        return np.array([np.bincount(self.band, x, BAND_COUNT) for x in (gate, gate * self.energy)])
-
 
 @dataclass(frozen=True)
 class Group:
-    """Stretches of one driver in one vehicle, which should all get the same score.
-
-    `yardstick` is driving in the standard vehicle, against which effort is anchored. With
-    `own_aggin` the stretches follow the reference cycle itself, so their score is known.
-    """
+    """Stretches of one driver in one vehicle, which should all get the same score."""
 
     stretches: list[Stretch]
-    yardstick: list[Stretch] | None = None
-    own_aggin: float | None = None
+    reference: GatedSums  # the driving that this score is read from
+    yardstick: GatedSums | None = None  # the same in the standard vehicle, where it is known
+    own_aggin: float | None = None  # where the stretches follow the reference cycle itself
+
+
+def gated_sums(stretches: Sequence[Stretch]) -> GatedSums:
+    sums = np.zeros((2, BAND_COUNT))
+    for stretch in stretches:
+        gate = stretch.features[:, GATE_FEATURE]
+        sums += [np.bincount(stretch.band, x, BAND_COUNT) for x in (gate, gate * stretch.energy)]
+    return sums
 
 
 def cut_trips(batches: Iterable[Rows], cycle: Cycle) -> Iterator[Stretch]:

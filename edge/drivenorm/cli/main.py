@@ -8,17 +8,10 @@ from collections.abc import Sequence
 from importlib import import_module, metadata
 
 from drivenorm.cli.console import report_error
+from drivenorm.cli.extras import missing_extra
 from drivenorm_dbc.errors import InputError
 
 _ENTRY_POINT_GROUP = "drivenorm.commands"
-_EXTRA_OF_MODULE = {
-    **dict.fromkeys(("onnx", "onnxscript", "torch"), "train"),
-    **dict.fromkeys(("matplotlib",), "plot"),
-    **dict.fromkeys(("dask", "distributed", "jinja2", "kmedoids", "scipy", "sklearn"), "fleet"),
-    **dict.fromkeys(("pyarrow", "polars"), "tables"),
-    **dict.fromkeys(("asammdf",), "mf4"),
-    **dict.fromkeys(("paho",), "mqtt"),
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -38,11 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         report_error(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except ModuleNotFoundError as error:
-        if (extra := _EXTRA_OF_MODULE.get(str(error.name).partition(".")[0])) is None:
-            raise
-        report_error(
-            f'this needs the `{extra}` extra. In the source folder: pip install ".[{extra}]"'
-        )
+        report_error(f"this {missing_extra(error)}")
     return 1
 
 

@@ -6,15 +6,23 @@ A folder is one input: its files in time order, with trips running across file e
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from drivenorm.cli.console import print_json, progress, report_error, warn
+from drivenorm.cli.extras import skipped_without_extra
 from drivenorm.cli.options import add_json_option, add_model_option, add_signal_options, chosen_plan
 from drivenorm.cli.results import print_result
 from drivenorm_dbc.errors import InputError
 
+if TYPE_CHECKING:
+    from drivenorm.model.cycle import Cycle
+    from drivenorm.pipeline.result import Result
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH")
+    parser.add_argument("--trace", type=Path, metavar="OUT.csv", help="write the normalized pedal")
+    parser.add_argument("--plot", type=Path, metavar="OUT.png", help="draw it over the cycle")
     add_signal_options(parser)
     add_model_option(parser)
     add_json_option(parser)
@@ -22,8 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from drivenorm.api import load_model, score_recording
+    from drivenorm.files import refuse_to_overwrite
     from drivenorm.sources.recording import Recording
 
+    for output in filter(None, (args.trace, args.plot)):
+        if len(args.paths) > 1:
+            raise InputError(f"{output} can hold one input. Replay one at a time, or a folder.")
+        refuse_to_overwrite(output, Path(args.paths[0]))
     plan, model = chosen_plan(args), load_model(args.model)
     status = 0
     for at, path in enumerate(args.paths):
@@ -42,4 +55,16 @@ def run(args: argparse.Namespace) -> int:
         else:
             print(end="\n" if at else "")
             print_result(result)
+        _write_trace(args, result, model.cycle)
     return status
+
+
+def _write_trace(args: argparse.Namespace, result: "Result", cycle: "Cycle") -> None:
+    from drivenorm.trace import plot_trace, write_trace
+
+    for path, write in ((args.trace, write_trace), (args.plot, plot_trace)):
+        if path and result.aggin is None:
+            warn(f"{path} was not written: a drive without a score has no normalized pedal.")
+        elif path:
+            with skipped_without_extra(path):
+                write(path, result, cycle)

@@ -10,7 +10,7 @@ from drivenorm.jit import Record, helper
 from drivenorm.pipeline.signals import STANDSTILL_KMH, TICKS_PER_S
 from drivenorm_dbc.units import KMH_PER_MPS
 
-_LENGTH = 128  # a power of two, and longer than a window
+_LENGTH = 256  # a power of two, and longer than a window
 
 HISTORY = np.dtype(
     [

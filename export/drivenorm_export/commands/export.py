@@ -13,10 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from drivenorm.sources.cycle_file import load_cycle
-
     from drivenorm.files import refuse_to_overwrite, replacing
     from drivenorm.model.bundle import load_model
+    from drivenorm.sources.cycle_file import load_cycle
     from drivenorm_export.to_onnx import export_bundle
     from drivenorm_training.checkpoint import Checkpoint
 

@@ -47,11 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dataclasses import replace
 
-    from drivenorm.sources.cycle_file import load_cycle
-
     from drivenorm.files import refuse_to_overwrite
     from drivenorm.model.bundle import load_model
     from drivenorm.model.cycle import DEFAULT_CYCLE
+    from drivenorm.sources.cycle_file import load_cycle
     from drivenorm.sources.recording import Recording
     from drivenorm_training import fine_tune, recipe
     from drivenorm_training.checkpoint import Checkpoint

@@ -11,7 +11,7 @@ from drivenorm.pipeline.signals import BREAK, SPEED, TICKS_PER_S, Rows
 from drivenorm.pipeline.stream import Pipeline
 from drivenorm_dbc.units import KMH_PER_MPS
 from drivenorm_training.anchor import Anchor
-from drivenorm_training.stretches import cut_drive
+from drivenorm_training.stretches import cut_drive, gated_sums
 
 GAE, RELATIVE, RAW = "gAE AggIn", "gAE relative AggIn", "raw AggIn"
 
@@ -23,10 +23,10 @@ def score(samples: Rows, model: Model) -> Result:
 
 def estimates(samples: Rows, result: Result, model: Model) -> dict[str, float] | None:
     """Every estimator's score for one drive, or None if any has too little to go on."""
-    stretches = cut_drive(samples, model.cycle)
+    sums = gated_sums(cut_drive(samples, model.cycle))
     if not (result.aggin and result.relative_aggin and result.raw_aggin and result.habits):
         return None
-    gate, energy = sum(stretch.gated_sums().sum(axis=1) for stretch in stretches)  # type: ignore[misc]
+    gate, energy = sums.sum(axis=1)
     anchor = Anchor(model.cycle, np.array(model.calibration.typical_levels))
     scores = {
         GAE: result.aggin,
@@ -36,7 +36,7 @@ def estimates(samples: Rows, result: Result, model: Model) -> dict[str, float] |
         "95th percentile of v·a": result.habits.va95_w_per_kg,
         "RMS jerk": _rms_jerk_mps3([samples, BREAK]),
         "TP² weighted by ReLU(a)": float(energy / gate),
-        "the same in speed bands": anchor.banded_energy(stretches),
+        "the same in speed bands": anchor.banded_energy(sums),
     }
     return scores if min(scores.values()) > 0 else None
 

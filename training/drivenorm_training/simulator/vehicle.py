@@ -26,7 +26,7 @@ class Vehicle(NamedTuple):
     lag_s: float = 0.3
     rolling_mps2: float = 0.12
     drag_per_m: float = 0.0003
-    shift_s: float = 0.0  # how long a gear change cuts the drive
+    shift_s: float = 0.3  # how long a gear change cuts the drive
     shift_lift: float = 0.0  # 1 with a manual gearbox, whose driver lifts the pedal meanwhile
     first_shift_mps: float = 5.5
     idle_lph: float = 0.8
@@ -35,21 +35,23 @@ class Vehicle(NamedTuple):
 NAMED_VEHICLES = {
     "saloon": Vehicle(),
     "hatchback": Vehicle(1150, 4.2, 65, map_exponent=0.8, shift_s=0.7, shift_lift=1, idle_lph=0.6),
-    "electric": Vehicle(1350, 4.5, 95, 4, 1.3, neutral_travel=0.2, lift_off_mps2=1.4, idle_lph=0),
+    "electric": Vehicle(1350, 4.5, 95, 4, 1.3, neutral_travel=0.2, lift_off_mps2=1.4, shift_s=0, idle_lph=0),
     "pickup": Vehicle(2400, 6.5, 120, map_exponent=0.75, drag_per_m=0.00035, idle_lph=1.3),
-    "van": Vehicle(2600, 3.8, 55, map_exponent=1.2, lag_s=0.5, drag_per_m=0.00042, shift_s=0.3),
+    "van": Vehicle(2600, 3.8, 55, map_exponent=1.2, lag_s=0.5, drag_per_m=0.00042),
 }
 
 
 def random_vehicle(rng: np.random.Generator) -> Vehicle:
     is_one_pedal = rng.random() < 0.15
     gearbox = "none" if is_one_pedal else rng.choice(["none", "none", "automatic", "manual"])
+    # One fixed ratio gives a steady force up to a sharp knee; gears lose force from the start.
+    knee = rng.choice([4.0, 20.0, 20.0, 20.0] if gearbox == "none" else [1.0, 2.0, 2.0, 4.0])
     launch_mps2 = np.exp(rng.uniform(np.log(2.2), np.log(7.5)))
     return Vehicle(
         mass_kg=rng.uniform(1000, 2800),
         launch_mps2=launch_mps2,
-        power_w_per_kg=launch_mps2 * rng.uniform(9, 32),
-        knee=rng.choice([1.0, 2.0, 4.0, 12.0]),
+        power_w_per_kg=launch_mps2 * rng.uniform(11, 32),
+        knee=knee,
         map_exponent=np.exp(rng.normal(0, 0.22)) if rng.random() < 0.75 else 1.0,
         dead_travel=0.002 + rng.exponential(rng.choice([0.002, 0.01, 0.04])),
         neutral_travel=rng.uniform(0.08, 0.25) * is_one_pedal,

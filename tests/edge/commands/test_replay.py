@@ -1,0 +1,103 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from drivenorm.table_writer import write_table
+from drives import simulated
+
+INTERFACE_FIELDS = {
+    *("path", "aggin", "aggin_low", "aggin_high", "reason", "raw_aggin", "relative_aggin"),
+    *("style", "frames", "duration_s", "distance_km", "model", "warnings", "trips"),
+}
+
+
+@pytest.fixture
+def table(tmp_path):
+    write_table(tmp_path / "drive.csv", [simulated()])
+    return tmp_path / "drive.csv"
+
+
+def test_the_giulia_gets_a_score_and_the_same_from_its_decoded_table(cli, shared, tmp_path):
+    folder = shared / "data/can/giulia"
+    signals = ["--dbc", folder / "repaired.dbc", "--speed", "ABS_6.VEHICLE_SPEED:m/s"]
+    signals += ["--pedal", "ENGINE_1.ACCEL_PEDAL"]
+    [result] = cli("replay", folder / "drive.log.gz", *signals, "--json").json
+    assert set(result) >= INTERFACE_FIELDS
+    assert result["frames"] == 364_863
+    assert result["aggin_low"] < result["aggin"] < result["aggin_high"]
+
+    cli("decode", folder / "drive.log.gz", *signals, "-o", tmp_path / "giulia.csv")
+    [again] = cli("replay", tmp_path / "giulia.csv", "--json").json
+    assert again["aggin"] == pytest.approx(result["aggin"], rel=1e-5)
+
+
+def test_the_rav4_on_cruise_control_gets_a_reason(cli, shared):
+    folder = shared / "data/can/rav4"
+    outcome = cli(
+        *("replay", next(folder.glob("*.log*")), "--dbc", folder / "rav4.dbc", "--json"),
+        *("--speed", "SPEED.SPEED", "--pedal", "GAS_PEDAL.GAS_PEDAL:fraction"),
+        *("--cruise", "PCM_CRUISE.CRUISE_ACTIVE"),
+    )
+    assert (outcome.status, outcome.json[0]["aggin"]) == (0, None)
+    assert "Cruise control drove 85%" in outcome.json[0]["reason"]
+
+
+@pytest.mark.parametrize("name", ["seat-leon", "bmw-i3", "f150-dyno", "colt", "simulator-humans"])
+def test_every_real_drive_gets_a_score_or_says_that_it_is_too_short(cli, shared, name):
+    paths = sorted((shared / "data/drives" / name).rglob("*.csv.gz"))
+    outcome = cli("replay", *paths, "--json")
+    assert (outcome.status, len(outcome.json)) == (0, len(paths))
+    assert all(result["aggin"] or "Too little" in result["reason"] for result in outcome.json)
+    assert sum(result["aggin"] is None for result in outcome.json) <= 1
+
+
+def test_a_bad_input_does_not_cost_the_others_their_scores(cli, table):
+    outcome = cli("replay", "absent.csv", table, "--json")
+    assert outcome.status == 1
+    assert "absent.csv" in outcome.err
+    assert [result["path"] for result in outcome.json] == [str(table)]
+
+
+def test_a_file_name_cannot_steer_the_terminal(cli, table):
+    outcome = cli("replay", table.rename(table.with_name("\x1b[31m[bold]a.csv")))
+    assert r"\x1b[31m[bold]a.csv" in outcome.out
+    assert "moderate" in outcome.out
+
+
+def test_the_written_trace_gives_the_score_back(cli, table, tmp_path):
+    trace, plot = tmp_path / "trace.csv", tmp_path / "trace.png"
+    [result] = cli("replay", table, "--trace", trace, "--plot", plot, "--json").json
+    ntp_pct = np.genfromtxt(trace, delimiter=",", names=True)["ntp_pct"]
+    density = np.abs(np.fft.fft(ntp_pct)) ** 2 / len(ntp_pct)
+    assert density.mean() == pytest.approx(result["aggin"], rel=1e-6)
+    assert plot.read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_output_never_replaces_the_input(cli, table):
+    before = table.read_bytes()
+    assert cli("replay", table, "--trace", table).status == 1
+    assert table.read_bytes() == before
+
+
+def test_without_its_extra_a_plot_is_skipped_and_training_says_what_to_install(table, tmp_path):
+    def run_without_extras(*args):
+        code = (
+            "import sys; sys.modules.update(dict.fromkeys(['matplotlib', 'onnx', 'torch']));"
+            "from drivenorm.cli.main import main; sys.exit(main())"
+        )
+        return subprocess.run([sys.executable, "-c", code, *args], capture_output=True, text=True)
+
+    replay = run_without_extras("replay", table, "--plot", tmp_path / "a.png")
+    assert (replay.returncode, '".[plot]"' in replay.stderr) == (0, True)
+    train = run_without_extras("train", "-o", tmp_path / "a.pt")
+    assert (train.returncode, '".[train]"' in train.stderr) == (1, True)
+
+
+def test_help_loads_no_dependency():
+    command = [sys.executable, "-X", "importtime", "-m", "drivenorm", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "argparse" in loaded
+    assert not loaded & {"can", "cantools", "numba", "numpy", "onnxruntime", "rich", "torch"}
