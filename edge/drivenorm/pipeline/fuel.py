@@ -108,8 +108,8 @@ def _accelerated(speed_mps: _Floats, hardness: float) -> _Floats:
     ceiling = np.where(gains > 0, speed_mps[next_top], speed_mps) ** 2
     # v²[i] = min(v²[i − 1] + hardness × gains[i], ceiling[i]), without the loop.
     gained = hardness * np.cumsum(gains)
-    squares: _Floats = gained + np.minimum.accumulate(ceiling - gained)
-    return np.sqrt(squares.round(6).clip(0))  # rounding noise must not split a plateau
+    squares = gained + np.minimum.accumulate(ceiling - gained)
+    return np.asarray(np.sqrt(squares.round(6).clip(0)))  # rounding noise must not split a plateau
 
 
 def _midpoints(values: _Floats) -> _Floats:
