@@ -1,10 +1,13 @@
 """The gAE in ONNX Runtime."""
 
+import re
 from collections.abc import Callable
 
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
+
+from drivenorm_dbc.errors import InputError
 
 INPUT_NAME, OUTPUT_NAME = "features", "outputs"
 
@@ -18,10 +21,21 @@ OUTPUT_NAMES = (
 )
 FACTOR, WEIGHT, LOG_EFFORT, SPEED_ERROR, NOVELTY = range(len(OUTPUT_NAMES))
 
+# Given bytes, ONNX Runtime looks for external data in the working folder, and runs the vendors'
+# operators that it was built with. Protobuf stores text as it is, and a model cannot ask for
+# either without one of these words.
+_NOT_PLAIN_DATA = re.compile(rb"location|com\.microsoft|com\.ms\.internal|org\.pytorch")
+
 
 class Network:
     def __init__(self, onnx_model: bytes) -> None:
+        if found := _NOT_PLAIN_DATA.search(onnx_model):
+            raise InputError(
+                f"its network names `{found[0].decode()}`. External data and custom operators "
+                "are not allowed; write the bundle with `drivenorm export`."
+            )
         options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.load_model_format", "ONNX")
         # The network is too small to share out, and an idle worker thread spins.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4  # faults reach us as exceptions
@@ -50,3 +64,21 @@ class Network:
             return one_output
 
         return run_first
+
+
+class CheckedNetwork(Network):
+    """Raises where a network's output would spoil a trip's sums."""
+
+    def __init__(self, network: Network) -> None:
+        self._session = network._session
+
+    def bind(self, buffer: NDArray[np.float32]) -> Callable[[int], NDArray[np.float32]]:
+        run_first = super().bind(buffer)
+
+        def run_checked(count: int) -> NDArray[np.float32]:
+            outputs = run_first(count)
+            if outputs.shape != (count, len(OUTPUT_NAMES)) or not np.isfinite(outputs).all():
+                raise ArithmeticError("its output was not finite, or had the wrong shape")
+            return outputs
+
+        return run_checked
