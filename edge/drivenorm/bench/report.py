@@ -1,0 +1,134 @@
+"""A benchmark's figures: their names, their JSON, and holding them against others."""
+
+import argparse
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import msgspec
+
+from drivenorm.cli.console import print_table, printable
+from drivenorm_dbc.errors import InputError, nearest_names
+
+Figures: TypeAlias = dict[str, float | None]
+
+FORMAT = 1
+QUANTILES = {"p50": 0.5, "p99": 0.99, "p999": 0.999, "max": 1.0}
+_STAGES = ("decode", "grid", "window", "network", "aggin", "end_to_end", "store")
+LATENCIES = ("tick", *(f"{mode}_{stage}" for mode in ("flat_out", "paced") for stage in _STAGES))
+END_TO_END = ("tick", "flat_out_end_to_end", "paced_end_to_end")
+
+_TOTALS = (
+    "lossless_frames_per_s",
+    "replay_frames_per_s",
+    "cpu_pct",
+    "memory_mib",
+    "cold_memory_mib",
+    "warm_start_s",
+    "cold_start_s",
+    "written_mb_per_h",
+)
+_COLUMNS = (*(f"{quantile}_us" for quantile in QUANTILES), "count")
+NAMES = (*(f"{latency}_{column}" for latency in LATENCIES for column in _COLUMNS), *_TOTALS)
+_COMPARED = (*(f"{name}_{at}_us" for name in END_TO_END for at in ("p50", "p99")), *_TOTALS)
+_MAX_REPORT_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Report:
+    hardware: dict[str, str | int]
+    input: str
+    bus_frames_per_s: int
+    model: str
+    figures: Figures  # one for each of NAMES; None where nothing was measured
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        figures = fields.pop("figures")
+        return {"format": FORMAT, **fields, **figures}
+
+    def change_pct(self, earlier: Figures) -> dict[str, float]:
+        return {
+            name: round(100 * (now / before - 1), 1)
+            for name, now in self.figures.items()
+            if now is not None and (before := earlier[name])
+        }
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that a figure may be or, for a frame rate, the least."""
+
+    name: str
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        name, _, limit = text.partition("=")
+        if name not in NAMES:
+            raise argparse.ArgumentTypeError(f"no figure {name!r}. {nearest_names(name, NAMES)}")
+        try:
+            if 0 <= float(limit) < math.inf:
+                return cls(name, float(limit))
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"write NAME=NUMBER, as in {name}=100")
+
+    def breach(self, figures: Figures) -> str | None:
+        if (value := figures[self.name]) is None:
+            return f"{self.name} was not measured, so its budget cannot be met."
+        is_floor = self.name.endswith("_per_s")
+        if value < self.limit if is_floor else value > self.limit:
+            side = "under" if is_floor else "over"
+            return f"{self.name} is {_shown(value)}, {side} its budget of {self.limit:,.12g}."
+        return None
+
+
+def load_figures(path: Path) -> Figures:
+    """Read what an earlier run printed with `--json` or wrote with `--output`."""
+    with path.open("rb") as file:
+        content = file.read(_MAX_REPORT_BYTES)
+    try:
+        fields = msgspec.json.decode(content.decode("utf-8-sig"), type=dict[str, Any])
+        if fields.get("format") != FORMAT:
+            raise ValueError(f"its format is not {FORMAT}")
+        return msgspec.convert({name: fields.get(name) for name in NAMES}, Figures)
+    except (ValueError, msgspec.DecodeError) as error:
+        raise InputError(
+            f"{path}: not a report of this edge-bench ({error}). Write one with --output."
+        ) from None
+
+
+def print_report(report: Report, earlier: Figures | None) -> None:
+    figures = report.figures
+    print(
+        "{cpu}, {cores} core(s), {memory_mib} MiB\n{system}; {software}".format(**report.hardware)
+    )
+    print(printable(f"Input: {report.input}, {report.bus_frames_per_s:,} frames/s"))
+    print(printable(f"Model: {report.model}"), end="\n\n")
+    print_table(
+        ("latency, us", *QUANTILES, "count"),
+        [(name, *(_shown(figures[f"{name}_{at}"]) for at in _COLUMNS)) for name in LATENCIES],
+    )
+    print(
+        "\nTicks and stages are timed only when the network runs. paced_end_to_end runs from when\n"
+        "each frame was due, so it includes the 0.1 s for which the logger collects frames.\n"
+    )
+    if earlier is None:
+        print_table(("figure", "value"), [(name, _shown(figures[name])) for name in _TOTALS])
+        return
+    changes = {name: f"{pct:+.0f}%" for name, pct in report.change_pct(earlier).items()}
+    print_table(
+        ("figure", "now", "before", "change"),
+        [
+            (name, _shown(figures[name]), _shown(earlier[name]), changes.get(name, "-"))
+            for name in _COMPARED
+        ],
+    )
+
+
+def _shown(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
