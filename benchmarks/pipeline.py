@@ -7,13 +7,16 @@ a short one, so start-up is reported apart. Exits 1 if a peer decodes other valu
 """
 
 import argparse
+import gc
 import gzip
 import os
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -78,18 +81,18 @@ class Setup:
         return float(subprocess.check_output(command).split()[-1])
 
 
+def cpu_s() -> float:
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def seconds(run: Callable[[], object], rounds: int = ROUNDS) -> float:
-    """The quickest round, which other work on the machine disturbed least."""
-    times_s = []
-    for _ in range(rounds):
-        started_s = time.perf_counter()
-        run()
-        times_s.append(time.perf_counter() - started_s)
-    return min(times_s)
+    """The median CPU time. On one core, with the input cached, that is the time on the clock."""
+    return statistics.median(timeit.repeat(run, gc.enable, cpu_s, rounds, number=1))
 
 
 def median_us(call: Callable[[], object]) -> float:
-    return 1e6 * statistics.median(seconds(call, 1) for _ in range(3000))
+    return 1e6 * statistics.median(timeit.repeat(call, repeat=3000, number=1))
 
 
 def at_least(name: str, ratio: float, target: float) -> Row:
@@ -228,7 +231,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.parts) - parts.keys():
         parser.error(f"no part {unknown.pop()}")
-    print(*describe_hardware().values(), sep="; ")
+    print("{cpu}; {system}; {software}".format(**describe_hardware()))
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder), args.python, 4 if args.quick else 25)
