@@ -14,6 +14,7 @@ from drivenorm.cli.console import print_json, warn
 from drivenorm.cli.options import add_json_option
 from drivenorm.cli.results import print_scores, trip_name
 from drivenorm.live.config import add_settings_options, chosen_settings
+from drivenorm.live.lean import lean_imports
 
 if TYPE_CHECKING:
     from drivenorm.live.status import Status
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    with _stop_signals() as should_stop:
+    with _stop_signals() as should_stop, lean_imports():
         from drivenorm.live.service import Service
 
         on_trip = (lambda record: print_json(record.to_dict())) if args.json else _print_trip

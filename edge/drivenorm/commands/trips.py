@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
         for record in records:
             print_json(record.to_dict())
     elif records and not args.output:
-        print_scores("trip", [*map(_row, records), *_totals(records, args.model)])
+        print_scores("trip", [*map(_row, records), *_totals(records, args.store, args.model)])
         for name, result in map(_row, records):
             for remark in filter(None, (result.reason, *result.warnings)):
                 warn(f"{name}: {remark}")
@@ -81,14 +81,18 @@ def _row(record: "TripRecord") -> tuple[str, "Result"]:
     return " ".join(filter(None, parts)), record.result
 
 
-def _totals(records: list["TripRecord"], bundle: Path | None) -> Iterator[tuple[str, "Result"]]:
-    """Each driver's trips as one drive. Sums of other models do not add to this one's."""
+def _totals(
+    records: list["TripRecord"], store: Path, bundle: Path | None
+) -> Iterator[tuple[str, "Result"]]:
+    """Each driver's trips as one drive. That takes the model that scored them."""
     from drivenorm.model.bundle import load_model
     from drivenorm.pipeline.result import summarize
+    from drivenorm.update.ledger import ModelFolder
 
-    model = load_model(bundle)
+    at_hand = [load_model(bundle), *(model for _, model in ModelFolder(store).usable(warn))]
+    models = {model.identity: model for model in at_hand}
     for group in _by_driver_and_model(records):
-        if len(group) > 1 and group[0].scored.model == model.identity:
+        if len(group) > 1 and (model := models.get(group[0].scored.model)):
             name = f"all {len(group)}" + (f" of {group[0].driver}" if group[0].driver else "")
             yield name, summarize([record.trip for record in group], model)
 

@@ -1,4 +1,4 @@
-"""Receptions in, changes for the store out. Time is an argument, and nothing is written."""
+"""Receptions in, changes for the store out. Time is an argument."""
 
 import uuid
 from dataclasses import replace
@@ -13,18 +13,22 @@ from drivenorm.pipeline.signals import BREAK, COLUMN_COUNT, PEDAL, SPEED, TIME, 
 from drivenorm.pipeline.stream import Pipeline
 from drivenorm.pipeline.trips import Trip
 from drivenorm.store.records import Changes, Counts, Status, TripRecord
+from drivenorm.update.probation import Probation
+from drivenorm.update.scorer import Scored, Scorer
 from drivenorm_dbc.plan import DecodePlan
 
 
 class Recorder:
-    def __init__(self, plan: DecodePlan, model: Model, driver: str | None) -> None:
+    def __init__(
+        self, plan: DecodePlan, model: Model, driver: str | None, probation: Probation | None = None
+    ) -> None:
         self.decoder = Decoder(plan)
         self.changes = Changes()
         self.totals = Counts()
         self.latest_tick = BREAK[0]
         self.sampled_s = -np.inf  # when the latest sample came, on the host's clock
         self._driver = driver
-        self._pipeline = Pipeline(model, self._keep_ticks)
+        self.scorer = Scorer(model, self._keep_ticks, probation)
         self._source_lead_s = 0.0
         self._trip_id = uuid.uuid4()
         self._trip_counts = Counts()
@@ -35,20 +39,20 @@ class Recorder:
         self._trip_counts = self._trip_counts.plus(reception.counts)
         samples = self.decoder.decode(reception.frames)
         if not len(samples):
-            return self._end(self._pipeline.advance(self.source_time_s(now_s)))
+            return self._end(self.scorer.advance(self.source_time_s(now_s)))
         self.sampled_s, self._source_lead_s = now_s, samples[-1, TIME] - now_s
-        return self._end(self._pipeline.feed(samples))
+        return self._end(self.scorer.feed(samples))
 
     def close(self) -> list[TripRecord]:
-        return self._end(self._pipeline.close())
+        return self._end(self.scorer.close())
 
     def source_time_s(self, now_s: float) -> float:
         """What the source's clock shows, also while its bus is silent."""
         return now_s + self._source_lead_s
 
     def open_trip(self) -> TripRecord | None:
-        trip = self._pipeline.open_trip()
-        return self._record(trip, "open") if trip else None
+        scored = self.scorer.open_trip()
+        return self._record(*scored, "open") if scored else None
 
     def checkpoint(self) -> Changes:
         """Return the changes, with the open trip as it stands after their last tick."""
@@ -60,20 +64,20 @@ class Recorder:
         self.changes.ticks.append(ticks.copy())
         self.latest_tick = self.changes.ticks[-1][-1]
 
-    def _end(self, trips: list[Trip]) -> list[TripRecord]:
+    def _end(self, trips: list[Scored]) -> list[TripRecord]:
         records = []
-        for trip in trips:
-            records.append(record := self._record(trip, "closed"))
+        for scored in trips:
+            records.append(record := self._record(*scored, "closed"))
             self.changes.trips[record.id] = record
             self._trip_id, self._trip_counts = uuid.uuid4(), Counts()
         return records
 
-    def _record(self, trip: Trip, status: Status) -> TripRecord:
+    def _record(self, trip: Trip, model: Model, status: Status) -> TripRecord:
         if offset_s := self.changes.clock_offset_s:
             events = tuple(replace(event, time_s=event.time_s + offset_s) for event in trip.events)
             start_s, end_s = trip.start_s + offset_s, trip.end_s + offset_s
             trip = replace(trip, start_s=start_s, end_s=end_s, events=events)
-        result = summarize([trip], self._pipeline.model)
+        result = summarize([trip], model)
         return TripRecord(str(self._trip_id), self._driver, status, self._trip_counts, trip, result)
 
 

@@ -4,12 +4,12 @@ import gc
 import math
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
-from drivenorm.cli.console import note, warn
+from drivenorm.cli import console
 from drivenorm.files import replacing
 from drivenorm.live.buses.opening import open_source
 from drivenorm.live.buses.source import SLICE_S, Reception
@@ -23,6 +23,7 @@ from drivenorm.model.bundle import load_model
 from drivenorm.pipeline.signals import BREAK, PEDAL, SPEED
 from drivenorm.store.records import TripRecord
 from drivenorm.store.writer import StoreWriter
+from drivenorm.update.probation import Probation
 from drivenorm_dbc.errors import InputError
 
 COMMIT_EVERY_S = 4.0  # which leaves a slow disk one second of the five that a power cut may cost
@@ -33,6 +34,21 @@ _STALE_AFTER_S = 5
 _LAST_DELIVERY_S = 3
 _TRIPS_SENT_AT_ONCE = 20
 
+_Said = TypeVar("_Said")
+
+
+def _unfailing(say: Callable[[_Said], None]) -> Callable[[_Said], None]:
+    """Output may go to the disk that has just filled up, and that must not stop scoring."""
+
+    def try_to_say(what: _Said) -> None:
+        with suppress(OSError):
+            say(what)
+
+    return try_to_say
+
+
+note, warn = _unfailing(console.note), _unfailing(console.warn)
+
 
 class Service:
     """A context manager that is on the bus once it is made."""
@@ -41,16 +57,17 @@ class Service:
         if settings.store is None:
             raise InputError("name the state folder with --store DIR, or in --config FILE.")
         plan, model = settings.plan(), load_model(settings.model)
-        self._on_trip = on_trip
+        self._on_trip = _unfailing(on_trip)
         self._metrics_path = Path(settings.metrics_file) if settings.metrics_file else None
         self._clock = clock = SteadyClock()
-        self._recorder = Recorder(plan, model, settings.driver)
         self._bus_fault: str | None = None
         self._metrics_fault: str | None = None
         with ExitStack() as stack:
             max_bytes, fills_outbox = settings.max_store_mb * 10**6, bool(settings.uplink)
             store = StoreWriter(Path(settings.store), max_bytes, warn, fills_outbox=fills_outbox)
             self._store = stack.enter_context(closing(store))
+            probation = Probation(Path(settings.store), warn)
+            self._recorder = Recorder(plan, model, settings.driver, probation)
             self._uplink = None
             if settings.uplink:
                 from drivenorm.live.uplink import Uplink

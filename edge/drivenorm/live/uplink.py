@@ -8,6 +8,7 @@ import json
 import queue
 import ssl
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -23,6 +24,7 @@ FORMAT = 1
 
 _KEEPALIVE_S = 30
 _LAST_RETRY_S = 30
+_RETRY_REFUSED_S = 600  # a refusal lasts until someone acts, and mobile data costs money
 
 
 class Uplink:
@@ -35,6 +37,7 @@ class Uplink:
         self._in_flight: dict[int, str] = {}
         self._answers: queue.SimpleQueue[tuple[int, ReasonCode]] = queue.SimpleQueue()
         self._reported_fault: str | None = None
+        self._quiet_until_s = 0.0
         # Version 5, because an older broker acknowledges even what it refuses.
         self._client = client = Client(
             CallbackAPIVersion.VERSION2, protocol=MQTTProtocolVersion.MQTTv5
@@ -57,6 +60,8 @@ class Uplink:
 
     def send(self, records: list[TripRecord]) -> None:
         """paho sends again whatever is unanswered when a connection breaks."""
+        if time.monotonic() < self._quiet_until_s:
+            return
         for record in records:
             if record.id not in self._in_flight.values():
                 fields = {"format": FORMAT, "device": self._settings.device} | record.to_dict()
@@ -70,7 +75,9 @@ class Uplink:
             mid, reason = self._answers.get()
             trip_id = self._in_flight.pop(mid)
             self._note_answer(reason)
-            if not reason.is_failure:
+            if reason.is_failure:
+                self._quiet_until_s = time.monotonic() + _RETRY_REFUSED_S
+            else:
                 delivered.add(trip_id)
         if self.fault and self.fault != self._reported_fault:
             self._warn(f"{self.name}: {self.fault} Trips wait in the store.")

@@ -28,6 +28,13 @@ def is_store(path: Path) -> bool:
     return (path / DATABASE_NAME).is_file()
 
 
+def is_damage(error: Exception) -> bool:
+    """Say whether the database is at fault, as opposed to the disk, a permission or a lock."""
+    if isinstance(error, sqlite3.OperationalError):  # such as a missing table
+        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) == sqlite3.SQLITE_ERROR
+    return isinstance(error, READ_ERRORS)
+
+
 def read_trips(folder: Path) -> list[TripRecord]:
     """Every trip, oldest first."""
     with _reading(folder) as database:
@@ -105,9 +112,9 @@ def _reading(folder: Path) -> Iterator[sqlite3.Connection | None]:
     try:
         with closing(sqlite3.connect(address, uri=True)) as database:
             yield database if has_tables(database, path) else None
-    except sqlite3.OperationalError as error:
-        raise InputError(f"{path}: {error}. Check its permissions and the free space.") from None
     except READ_ERRORS as error:
+        if not is_damage(error):
+            raise InputError(f"{path}: {error}. Check its permissions and the disk.") from None
         raise InputError(
             f"{path}: damaged ({error}). Stop the logger and move the folder aside; "
             "`sqlite3 FILE .recover` may save its trips."

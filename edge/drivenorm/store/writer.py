@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from drivenorm.store.reader import READ_ERRORS, select_trips
+from drivenorm.store.reader import READ_ERRORS, is_damage, select_trips
 from drivenorm.store.records import Changes, TripRecord
 from drivenorm.store.schema import DATABASE_NAME, TABLES, has_tables, pack_tally, pack_ticks
 from drivenorm_dbc.errors import InputError
@@ -120,20 +120,19 @@ class StoreWriter:
     def _write_ticks(self, database: sqlite3.Connection, changes: Changes) -> int | None:
         if not changes.ticks:
             return self._run
-        [(run,)] = database.execute(
-            "INSERT INTO runs VALUES (?1, ?2) "
-            "ON CONFLICT DO UPDATE SET clock_offset_s = ?2 RETURNING number",
-            (self._run, changes.clock_offset_s),
+        run = self._run or database.execute("INSERT INTO runs VALUES (NULL, 0)").lastrowid
+        database.execute(
+            "UPDATE runs SET clock_offset_s = ? WHERE number = ?", (changes.clock_offset_s, run)
         )
         packed = pack_ticks(np.concatenate(changes.ticks))
         database.execute("INSERT INTO samples VALUES (NULL, ?, ?)", (run, packed))
-        return int(run)
+        return run
 
     def _write_trip(self, database: sqlite3.Connection, record: TripRecord) -> None:
         trip = record.trip
-        [(number,)] = database.execute(
-            "INSERT INTO trips VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT DO UPDATE "
-            "SET status = ?3, counts = ?5, result = ?6, rest_pct = ?7, tally = ?8 RETURNING number",
+        database.execute(
+            "INSERT INTO trips VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) "
+            "DO UPDATE SET status = ?3, counts = ?5, result = ?6, rest_pct = ?7, tally = ?8",
             (
                 record.id,
                 record.driver,
@@ -145,6 +144,7 @@ class StoreWriter:
                 pack_tally(trip.tally),
             ),
         )
+        [(number,)] = database.execute("SELECT number FROM trips WHERE id = ?", (record.id,))
         database.executemany(
             "INSERT OR IGNORE INTO events VALUES (?, ?, ?, ?, ?)",
             (
@@ -157,7 +157,12 @@ class StoreWriter:
     def _surviving_faults(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.OperationalError, OSError) as error:
+        except (*READ_ERRORS, OSError) as error:
+            if is_damage(error):
+                with suppress(OSError):  # then the next commit tries again
+                    aside = self._set_aside()
+                    self._warn(f"{self._path}: damaged ({error}). Moved to {aside}; starting anew.")
+                    return
             if not self.fault:
                 self._warn(
                     f"{self._path}: cannot write ({error}). Scoring goes on, and trips wait in "
@@ -165,12 +170,6 @@ class StoreWriter:
                 )
             self.fault = str(error)
             self._rewind_wal()
-        except READ_ERRORS as error:
-            self.fault = str(error)
-            with suppress(OSError):  # then the next commit tries again
-                aside = self._set_aside()
-                self._warn(f"{self._path}: damaged ({error}). Moved to {aside}; starting anew.")
-                self.fault = None
 
     def _rewind_wal(self) -> None:
         """Let the next commit overwrite the WAL, which needs no new space."""

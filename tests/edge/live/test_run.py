@@ -1,6 +1,7 @@
 """`drivenorm run` as a user starts it."""
 
 import socket
+from pathlib import Path
 
 import can
 import pytest
@@ -57,6 +58,7 @@ def test_a_kvaser_scores_as_its_log_does_across_a_timer_wrap(plug_in, start_logg
     adapter = plug_in(as_records(drive(), start_s=2**32 // 10**5 - 100))
     logger = start_logger(*KVASER)
     wait_until(lambda: "end" in adapter.journal)
+    assert "pandas" not in Path(f"/proc/{logger.process.pid}/maps").read_text()
     adapter.set("unplugged")
     wait_until(lambda: "no such adapter" in logger.err)
     adapter.set("ignores_silent")
@@ -77,6 +79,7 @@ def test_a_kvaser_scores_as_its_log_does_across_a_timer_wrap(plug_in, start_logg
         ("--interface pcan --channel PCAN_USBBUS1", "--allow-ack"),
         ("--interface kvasr --channel 0", "Nearest: kvaser"),
         ("--interface kvaser --channel 0 --bus-option driver_mode=1", "no bus option"),
+        ("--interface kvaser --channel 0 --bus-option accept_virtual=no", "true|false"),
         ("--interface socketcand --channel can0", "host=NAME"),
         ("--interface socketcan --channel no-such-link", "socketcan no-such-link: "),
         ("--interface virtual", "--channel"),

@@ -4,6 +4,7 @@ import logging
 from typing import Any
 
 import can
+import numpy as np
 
 from drivenorm.live.buses.generic import GenericSource
 from drivenorm.live.buses.kvaser import SilentKvaserBus
@@ -11,22 +12,33 @@ from drivenorm.live.buses.socketcan import SocketCanSource
 from drivenorm.live.buses.socketcand import SocketcandBus
 from drivenorm.live.buses.source import MAY_ACK, VIRTUAL, DriverError, NotSilentError, Source
 from drivenorm.live.clock import SteadyClock
-from drivenorm.live.config import Settings
+from drivenorm.live.config import BusOptions, Settings
 from drivenorm_dbc.errors import InputError, nearest_names
 from drivenorm_dbc.plan import DecodePlan
 
 # python-can ignores an option that it does not know. These interfaces refuse it.
-_OPTIONS = {
-    "kvaser": {"bitrate", "serial", "fd", "data_bitrate", "accept_virtual"},
-    "socketcan": {"bitrate", "fd"},
-    "socketcand": {"host", "port", "tcp_tune", "bitrate"},
+_OPTIONS: dict[str, dict[str, type]] = {
+    "kvaser": {
+        "bitrate": int,
+        "serial": int,
+        "fd": bool,
+        "data_bitrate": int,
+        "accept_virtual": bool,
+    },
+    "socketcan": {"bitrate": int, "fd": bool},
+    "socketcand": {"host": str, "port": int, "tcp_tune": bool},
 }
+_VALUE_NAMES = {int: "NUMBER", bool: "true|false", str: "NAME"}
 
 logging.getLogger("can").addHandler(logging.NullHandler())  # faults reach us as exceptions
 
 
 def open_source(
-    settings: Settings, plan: DecodePlan, clock: SteadyClock, *, filters_in_kernel: bool = True
+    settings: Settings,
+    plan: DecodePlan | None,
+    clock: SteadyClock,
+    *,
+    filters_in_kernel: bool = True,
 ) -> Source:
     """Raise InputError, with the remedy, for whatever keeps the logger off the bus."""
     if settings.interface is None or settings.channel is None:
@@ -49,28 +61,26 @@ def _open(
     interface: str,
     channel: str | int,
     settings: Settings,
-    plan: DecodePlan,
+    plan: DecodePlan | None,
     clock: SteadyClock,
     filters_in_kernel: bool,
 ) -> Source:
     options: dict[str, Any] = settings.bus_options
-    allow_ack = settings.allow_ack
+    allow_ack, keys = settings.allow_ack, plan.keys if plan else np.empty(0, np.uint32)
     if interface not in can.VALID_INTERFACES:
         raise InputError(f"no such interface. {nearest_names(interface, can.VALID_INTERFACES)}")
-    if unknown := sorted(options.keys() - _OPTIONS.get(interface, options)):
-        raise InputError(
-            f"no bus option `{unknown[0]}`. It takes {', '.join(sorted(_OPTIONS[interface]))}."
-        )
+    if kinds := _OPTIONS.get(interface):
+        _check_options(options, kinds)
     if interface == "kvaser":
-        return SilentKvaserBus(channel, allow_ack=allow_ack, keys=plan.keys, clock=clock, **options)
+        return SilentKvaserBus(channel, allow_ack=allow_ack, keys=keys, clock=clock, **options)
     if interface == "socketcan":
-        keys = plan.keys if filters_in_kernel else None
-        return SocketCanSource(str(channel), keys, clock, allow_ack, options.get("bitrate"))
+        filtered = keys if filters_in_kernel else None
+        return SocketCanSource(str(channel), filtered, clock, allow_ack, options.get("bitrate"))
     if interface == "socketcand":
         if "host" not in options:
             raise InputError("name the server with --bus-option host=NAME.")
         address = {name: options[name] for name in options.keys() & {"host", "port"}}
-        return GenericSource(SocketcandBus(channel, **address), VIRTUAL, plan.keys, clock)
+        return GenericSource(SocketcandBus(channel, **address), VIRTUAL, keys, clock)
     if interface != "virtual" and not allow_ack:
         raise NotSilentError(
             "drivenorm cannot verify that this interface is silent. "
@@ -78,4 +88,11 @@ def _open(
         )
     is_number = interface != "virtual" and str(channel).isdecimal()
     bus = can.Bus(int(channel) if is_number else channel, interface, ignore_config=True, **options)
-    return GenericSource(bus, VIRTUAL if interface == "virtual" else MAY_ACK, plan.keys, clock)
+    return GenericSource(bus, VIRTUAL if interface == "virtual" else MAY_ACK, keys, clock)
+
+
+def _check_options(options: BusOptions, kinds: dict[str, type]) -> None:
+    for name, value in options.items():
+        if type(value) is not kinds.get(name):
+            known = ", ".join(f"{key}={_VALUE_NAMES[kind]}" for key, kind in kinds.items())
+            raise InputError(f"no bus option {name}={value!r}. It takes {known}.")

@@ -1,0 +1,162 @@
+"""Checking an installation, from the driver up to the store."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from drivenorm.live.buses.opening import open_source
+from drivenorm.live.buses.source import MAY_ACK, DriverError, NotSilentError, Source
+from drivenorm.live.clock import SteadyClock
+from drivenorm.live.config import Settings
+from drivenorm.model.bundle import load_model
+from drivenorm.pipeline.decode import Decoder
+from drivenorm.store.reader import verify
+from drivenorm.store.records import Counts
+from drivenorm.store.writer import MIN_FREE_BYTES, check_writable
+from drivenorm.update.ledger import ModelFolder
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.plan import DecodePlan
+
+_BUS_CHECKS = ("driver", "adapter", "mode", "traffic", "signals")
+_EARLIEST_DATE = datetime(2026, 1, 1, tzinfo=UTC)  # this program is younger
+_BROKER_TIMEOUT_S = 8
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "warning", "failed", "skipped"]
+    message: str  # with the remedy, unless all is well
+
+
+def examine(settings: Settings, listen_s: float) -> Iterator[Finding]:
+    found = {finding.check: finding for finding in _bus_findings(settings, listen_s)}
+    why = "Mend what failed above first." if settings.interface else "Name a bus with --interface."
+    for check in _BUS_CHECKS:
+        yield found.get(check, Finding(check, "skipped", why))
+    for name, examine_one in _OTHER_CHECKS.items():
+        try:
+            yield examine_one(settings)
+        except (InputError, OSError) as error:
+            yield Finding(name, "failed", str(error))
+
+
+def _bus_findings(settings: Settings, listen_s: float) -> Iterator[Finding]:
+    plan = None
+    if settings.vehicle or settings.dbc or settings.speed:
+        try:
+            plan = settings.plan()
+        except InputError as error:
+            yield Finding("signals", "failed", str(error))
+    elif settings.interface:
+        yield Finding("signals", "skipped", "Name them with --vehicle.")
+    if settings.interface is None:
+        return
+    try:
+        source = open_source(settings, plan, SteadyClock(), filters_in_kernel=False)
+    except InputError as error:
+        stage = {DriverError: 0, NotSilentError: 2}.get(type(error), 1)
+        for passed in _BUS_CHECKS[:stage]:
+            yield Finding(passed, "ok", settings.interface)
+        yield Finding(_BUS_CHECKS[stage], "failed", str(error))
+        return
+    try:
+        yield Finding("driver", "ok", settings.interface)
+        yield Finding("adapter", "ok", source.channel_info)
+        yield Finding("mode", "warning" if source.mode == MAY_ACK else "ok", source.mode)
+        yield from _listen(source, plan, listen_s)
+    finally:
+        source.shutdown()
+
+
+def _listen(source: Source, plan: DecodePlan | None, listen_s: float) -> Iterator[Finding]:
+    receptions, until_s = [source.receive()], time.monotonic() + listen_s
+    while time.monotonic() < until_s and not receptions[-1].fault:
+        receptions.append(source.receive())
+    counts = Counts(*map(sum, zip(*(reception.counts for reception in receptions), strict=True)))
+    heard = f"{counts.frames} frames in {listen_s:g} s."
+    if fault := receptions[-1].fault:
+        yield Finding("traffic", "failed", f"The bus went down: {fault}. Check the connection.")
+    elif not counts.frames:
+        remedy = "Switch the ignition on, and check the bitrate. An OBD port may carry no traffic."
+        yield Finding("traffic", "failed", " ".join([heard, *counts.warnings(), remedy]))
+    else:
+        status: Literal["warning", "ok"] = "warning" if counts.warnings() else "ok"
+        yield Finding("traffic", status, " ".join([heard, *counts.warnings()]))
+    if plan and counts.frames:
+        decoder = Decoder(plan)
+        for reception in receptions:
+            decoder.decode(reception.frames)
+        yield _signals(decoder)
+
+
+def _signals(decoder: Decoder) -> Finding:
+    if not (absences := decoder.absences()):
+        return Finding("signals", "ok", "Every signal of the profile arrives.")
+    message = " ".join(f"No {role}: {why}." for role, why in absences.items())
+    return Finding(
+        "signals",
+        "failed" if absences.keys() & {"speed", "pedal"} else "warning",
+        f"{message} Check that the profile and the bus are this vehicle's.",
+    )
+
+
+def _model(settings: Settings) -> Finding:
+    model, faults = load_model(settings.model), list[str]()
+    if settings.store:
+        _, model = next(ModelFolder(Path(settings.store)).usable(faults.append), (None, model))
+    return Finding("model", "warning" if faults else "ok", " ".join([*faults, model.identity]))
+
+
+def _store(settings: Settings) -> Finding:
+    if settings.store is None:
+        return Finding("store", "skipped", "Name it with --store.")
+    folder = Path(settings.store)
+    check_writable(folder)
+    verify(folder)
+    if (free_bytes := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
+        return Finding("store", "failed", f"{folder}: the disk is full. Make room on it.")
+    if aside := sorted(folder.glob("damaged-*")):
+        message = f"{aside[-1]} holds a damaged database. Copy it off, and check the disk."
+        return Finding("store", "warning", message)
+    return Finding("store", "ok", f"{folder}, {free_bytes / 1e6:.0f} MB free")
+
+
+def _clock(settings: Settings) -> Finding:
+    now = datetime.fromtimestamp(time.time(), UTC)
+    if now >= _EARLIEST_DATE:
+        return Finding("clock", "ok", f"{now:%Y-%m-%d %H:%MZ}")
+    return Finding(
+        "clock",
+        "warning",
+        f"It shows {now:%Y-%m-%d}. Scores stay right, but trips get wrong dates and TLS fails. "
+        "Set up NTP, GPS time or a clock battery.",
+    )
+
+
+def _uplink(settings: Settings) -> Finding:
+    if settings.uplink is None:
+        return Finding("uplink", "skipped", "It is off.")
+    from drivenorm.live.uplink import Uplink
+
+    until_s = time.monotonic() + _BROKER_TIMEOUT_S
+    with closing(Uplink(settings.uplink, warn=lambda text: None)) as uplink:
+        while not (uplink.is_connected or uplink.fault) and time.monotonic() < until_s:
+            time.sleep(0.05)
+        if uplink.is_connected:
+            return Finding("uplink", "ok", uplink.name)
+        fault = uplink.fault or "no answer. Check the port, and that the broker speaks MQTT 5."
+        return Finding("uplink", "failed", f"{uplink.name}: {fault}")
+
+
+_OTHER_CHECKS: dict[str, Callable[[Settings], Finding]] = {
+    "model": _model,
+    "store": _store,
+    "clock": _clock,
+    "uplink": _uplink,
+}

@@ -1,0 +1,52 @@
+import time
+
+import pytest
+
+from standins.kvaser import as_records
+from standins.vehicle import drive
+
+
+@pytest.fixture
+def doctor(cli, tmp_path):
+    def examine(*flags):
+        flags = "--store", tmp_path / "store", "--vehicle", "demo", "--seconds", 0.1, *flags
+        outcome = cli("doctor", "--json", "--interface", "kvaser", "--channel", 1, *flags)
+        found = {line["check"]: line for line in outcome.json}
+        failed = {check for check, line in found.items() if line["status"] == "failed"}
+        assert outcome.status == bool(failed)
+        return failed, found
+
+    return examine
+
+
+def test_a_sound_logger_passes_every_check(plug_in, doctor):
+    plug_in()
+    passed = {check for check, line in doctor()[1].items() if line["status"] == "ok"}
+    assert passed == {"driver", "adapter", "mode", "traffic", "signals", "model", "store", "clock"}
+
+
+@pytest.mark.parametrize(
+    ("switch", "check"), [("unplugged", "adapter"), ("no_silent_mode", "mode")]
+)
+def test_the_adapters_fault_is_named(plug_in, doctor, switch, check):
+    plug_in().set(switch)
+    failed, found = doctor()
+    assert (failed, found["traffic"]["status"]) == ({check}, "skipped")
+
+
+def test_a_silent_bus_is_told_from_another_vehicles(plug_in, doctor):
+    plug_in(as_records([message for message in drive()[:99] if message.arbitration_id != 192]))
+    failed, found = doctor()
+    assert failed == {"signals"}
+    assert "ACCELERATOR_PEDAL (id 0xC0) never occurs" in found["signals"]["message"]
+    assert doctor()[0] == {"traffic"}
+
+
+def test_model_store_and_clock_are_checked(plug_in, doctor, tmp_path, monkeypatch):
+    plug_in()
+    (tmp_path / "store").mkdir()
+    (tmp_path / "store" / "drivenorm.sqlite").write_text("not a database" * 100)
+    monkeypatch.setattr(time, "time", lambda: 60.0)
+    failed, found = doctor("--model", tmp_path / "absent.bundle")
+    assert failed == {"model", "store"}
+    assert "1970-01-01" in found["clock"]["message"]

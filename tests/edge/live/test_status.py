@@ -1,0 +1,36 @@
+import io
+import math
+from dataclasses import replace
+
+from rich.console import Console
+
+from drivenorm.live.status import Status, as_metrics, as_table
+from drivenorm.store.records import Counts
+
+STATUS = Status(
+    bus="[red]can0\x1b[2J",
+    bus_fault=None,
+    counts=Counts(123_456_789_012, lost_frames=7),
+    frames_per_s=2635,
+    speed_kmh=52.2,
+    pedal_pct=math.nan,
+    trip=None,
+    commit_count=3,
+    store_fault="disk full",
+    is_broker_connected=None,
+)
+
+
+def test_the_view_shows_the_score_and_keeps_names_as_text(replayed):
+    screen = io.StringIO()
+    Console(file=screen, width=120).print(as_table(replace(STATUS, trip=replayed)))
+    interval = f"{replayed.aggin:.1f} (90%: {replayed.aggin_low:.1f}-{replayed.aggin_high:.1f})"
+    for text in ("52 km/h", interval, "2635/s, 7 lost", r"[red]can0\x1b[2J"):
+        assert text in screen.getvalue()
+
+
+def test_metrics_are_exact_and_leave_out_what_is_unknown():
+    values = dict(line.split() for line in as_metrics(STATUS).splitlines() if line[0] != "#")
+    assert values["drivenorm_frames_total"] == "123456789012"
+    assert [values[f"drivenorm_{name}_up"] for name in ("bus", "store", "signals")] == list("100")
+    assert not {"drivenorm_aggin", "drivenorm_uplink_up"} & values.keys()

@@ -1,0 +1,164 @@
+import csv
+import resource
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager, nullcontext
+
+import numpy as np
+import pytest
+
+from drivenorm.api import load_model
+from drivenorm.live.config import Settings
+from drivenorm.live.recorder import Recorder
+from drivenorm.pipeline.result import summarize
+from drivenorm.pipeline.signals import TIME
+from drivenorm.pipeline.stream import Pipeline
+from drivenorm.store.reader import read_samples, read_trips, verify
+from drivenorm.store.records import Changes
+from drivenorm.store.schema import DATABASE_NAME
+from drivenorm.store.writer import StoreWriter
+from drivenorm_dbc.errors import InputError
+from standins.vehicle import drive, receptions
+
+MODEL = load_model()
+
+
+@contextmanager
+def writing(folder, max_bytes=10**9):
+    warnings = []
+    with closing(StoreWriter(folder, max_bytes, warnings.append, fills_outbox=False)) as store:
+        store.warnings = warnings
+        yield store
+
+
+def log_trip(store, driver=None, later_s=0, clock_offset_s=0):
+    recorder = Recorder(Settings(vehicle="demo").plan(), MODEL, driver)
+    for at, (reception, now_s) in enumerate(receptions(drive(), 30, later_s)):
+        recorder.take(reception, now_s)
+        recorder.changes.clock_offset_s = clock_offset_s if at > 5 else 0
+        store.commit(recorder.checkpoint())
+    [record] = recorder.close()
+    store.commit(recorder.changes)
+    return record, recorder.changes
+
+
+def stored_times_s(folder):
+    return np.concatenate(list(read_samples(folder)))[:, TIME]
+
+
+@contextmanager
+def full_disk():
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_trip_comes_back_as_it_went_in(tmp_path):
+    with writing(tmp_path) as store:
+        record, _ = log_trip(store, "Zoë O'Neil")
+    [stored] = read_trips(tmp_path)
+    assert record.trip.events
+    assert stored.to_dict() == record.to_dict()
+    assert summarize([stored.trip], MODEL) == record.scored
+
+
+def test_a_store_replays_to_the_scores_of_its_trips(tmp_path):
+    for _ in range(2):  # both on the same clock, as after a start without a clock battery
+        with writing(tmp_path) as store:
+            record, _ = log_trip(store)
+    pipeline = Pipeline(MODEL)
+    trips = [trip for ticks in read_samples(tmp_path) for trip in pipeline.feed(ticks)]
+    assert [summarize([trip], MODEL).aggin for trip in trips] == [
+        pytest.approx(record.scored.aggin)
+    ] * 2
+
+
+def test_setting_the_clock_midway_dates_the_whole_trip(tmp_path):
+    with writing(tmp_path) as store:
+        record, _ = log_trip(store, later_s=-1.7e9, clock_offset_s=1_800_000_000)
+    assert read_trips(tmp_path)[0].result == record.result
+    assert record.trip.start_s == stored_times_s(tmp_path)[0] == 1.8e9
+    assert all(event.time_s > 1.8e9 for event in record.result.events)
+
+
+def test_the_cap_takes_the_oldest_samples_and_keeps_the_trips(tmp_path):
+    max_bytes = 700_000
+    with writing(tmp_path, max_bytes) as store:
+        records = [log_trip(store, later_s=1000 * at)[0] for at in range(10)]
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= max_bytes
+    assert [stored.id for stored in read_trips(tmp_path)] == [record.id for record in records]
+    times_s = stored_times_s(tmp_path)
+    assert times_s[0] > records[0].trip.end_s
+    assert np.nanmax(times_s) >= records[-1].trip.end_s
+
+
+def test_on_a_nearly_full_disk_new_samples_replace_old_ones(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=1 << 20)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    with writing(tmp_path) as store:
+        for at in range(30):
+            ticks = np.random.default_rng(at).random((1000, 6))
+            assert store.commit(Changes(ticks=[ticks]))
+    assert (tmp_path / DATABASE_NAME).stat().st_size < 1 << 20
+    assert np.array_equal(list(read_samples(tmp_path))[-1], ticks)
+
+
+@pytest.mark.parametrize("is_full_at_start", [False, True])
+def test_a_full_disk_loses_nothing_once_it_has_room(tmp_path, is_full_at_start):
+    with writing(tmp_path / "reference") as store:
+        log_trip(store)
+    with full_disk() if is_full_at_start else nullcontext():
+        store = StoreWriter(tmp_path, 10**9, (warnings := []).append, fills_outbox=False)
+    with closing(store):
+        with full_disk():
+            record, held = log_trip(store)
+        assert store.fault
+        assert store.commit(held)
+    assert ["cannot write" in warnings[0], "again" in warnings[1], len(warnings)] == [1, 1, 2]
+    assert read_trips(tmp_path)[0].result == record.result
+    expected_s = stored_times_s(tmp_path / "reference")
+    assert np.array_equal(stored_times_s(tmp_path), expected_s, equal_nan=True)
+
+
+@pytest.mark.parametrize("intact_bytes", [0, 100, 2048])
+def test_a_damaged_database_is_set_aside_whole(tmp_path, cli, intact_bytes):
+    with writing(tmp_path) as store:
+        log_trip(store)
+    path = tmp_path / DATABASE_NAME
+    path.write_bytes(damaged := path.read_bytes()[:intact_bytes].ljust(path.stat().st_size, b"U"))
+    with pytest.raises(InputError, match="damaged"):
+        verify(tmp_path)
+
+    with writing(tmp_path) as store:
+        record, _ = log_trip(store)
+    assert (tmp_path / "damaged-1" / DATABASE_NAME).read_bytes() == damaged
+    assert "damaged-1" in store.warnings[0]
+    assert [stored.result for stored in read_trips(tmp_path)] == [record.result]
+
+
+def test_a_store_of_another_version_is_left_alone(tmp_path, cli):
+    with closing(sqlite3.connect(tmp_path / DATABASE_NAME)) as database:
+        database.execute("PRAGMA user_version = 99")
+    before = (tmp_path / DATABASE_NAME).read_bytes()
+    assert "store format 99" in cli("trips", "--store", tmp_path).err
+    with pytest.raises(InputError, match="store format 99"), writing(tmp_path):
+        pass
+    assert (tmp_path / DATABASE_NAME).read_bytes() == before
+
+
+def test_trips_are_listed_by_driver_and_exported(tmp_path, cli):
+    assert cli("trips", "--store", tmp_path / "new", "--json").json == []
+    with writing(tmp_path) as store:
+        records = [log_trip(store, driver)[0] for driver in ("=1+1", "ann", "ann")]
+    assert "all 2 of ann" in cli("trips", "--store", tmp_path).out
+    listed = cli("trips", "--store", tmp_path, "--driver", "ann", "--json").json
+    assert [trip["id"] for trip in listed] == [record.id for record in records[1:]]
+
+    assert cli("trips", "--store", tmp_path, "-o", tmp_path / "trips.csv").status == 0
+    rows = list(csv.DictReader((tmp_path / "trips.csv").read_text().splitlines()))
+    assert [row["driver"] for row in rows] == ["'=1+1", "ann", "ann"]
+    assert float(rows[0]["aggin"]) == records[0].result.aggin
+    assert cli("trips", "--store", tmp_path, "-o", tmp_path / DATABASE_NAME).status == 1
