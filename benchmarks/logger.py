@@ -1,0 +1,165 @@
+"""The logger under load: frames lost, CPU against python-can, memory, and bytes written.
+
+python benchmarks/logger.py [--seconds 300] [--hours 24]
+
+The adapter is the tests' stand-in CANlib, which paces frames by the clock and queues 500.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from drivenorm.live.lean import lean_imports
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+FRAMES_PER_S = 20_000
+SIGNAL_HZ = 100
+TRIP_MINUTES = 30
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=20, help="of the saturated bus")
+    parser.add_argument("--hours", type=int, default=3, help="of accelerated driving")
+    parser.add_argument("--child", nargs="+", help=argparse.SUPPRESS)
+    args = parser.parse_args()
+    if args.child:
+        with lean_imports():  # as `drivenorm run` does
+            {"peer": run_peer, "endure": endure}[args.child[0]](*args.child[1:])
+        return
+    # Not in /tmp, which may be memory and count no writes.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        if args.seconds:
+            saturate(Path(scratch), args.seconds)
+        if args.hours:
+            drive_for_hours(Path(scratch), args.hours)
+
+
+def saturate(folder, seconds):
+    from standins.kvaser import Adapter, build_library
+    from standins.logger import LoggerProcess
+
+    library, records = build_library(folder), saturated_bus(seconds)
+    adapter = Adapter(folder / "ours", library, records, speed=1)
+    logger = LoggerProcess(folder, ["--interface", "kvaser", "--channel", "1"], adapter.environment)
+    ours_us = cpu_s_on_bus(logger.process, adapter) * 1e6 / len(records)
+    [trip] = logger.stop()
+    lost = len(records) - trip["frames"]
+    print(f"Lost of {len(records)} frames in {seconds} s: {lost} (target 0)")
+    print(f"Overruns reported: {trip['overruns']}; the adapter {adapter.journal[-1]}")
+
+    records = records[: 60 * FRAMES_PER_S]
+    adapter = Adapter(folder / "peer", library, records, speed=1)
+    adapter.set("lenient")  # or python-can 4.6 does not open
+    command = [sys.executable, __file__, "--child", "peer"]
+    with subprocess.Popen(
+        command, env=os.environ | adapter.environment, stderr=subprocess.DEVNULL
+    ) as peer:
+        peer_s = cpu_s_on_bus(peer, adapter)
+        peer.terminate()
+    peer_us = peer_s * 1e6 / len(records)
+    print(f"CPU a frame: {ours_us:.2f} us, and {peer_us:.2f} us for Notifier + cantools")
+    print(f"Ratio: {ours_us / peer_us:.2f} (target at most 0.33)")
+
+
+def saturated_bus(seconds):
+    """The demo vehicle's three messages at 100 Hz, among frames that nobody wants."""
+    from standins.kvaser import RECORD, as_records
+    from standins.vehicle import drive
+
+    wanted = as_records(drive(minutes=seconds // 60 + 2))[600:]  # from when it has moved off
+    records = np.zeros(seconds * FRAMES_PER_S, RECORD)
+    records["id"], records["flags"], records["length"] = 0x500 + np.arange(len(records)) % 64, 2, 8
+    slots = records.reshape(-1, FRAMES_PER_S // SIGNAL_HZ)
+    for at, identifier in enumerate(np.unique(wanted["id"])):
+        slots[:, at] = wanted[wanted["id"] == identifier].repeat(SIGNAL_HZ // 10)[: len(slots)]
+    records["us"] = np.arange(len(records)) * (10**6 // FRAMES_PER_S)
+    return records
+
+
+def cpu_s_on_bus(process, adapter):
+    def cpu_s_after(event):
+        while not any(line.startswith(event) for line in adapter.journal):
+            if process.poll() is not None:
+                raise SystemExit("the reader ended early")
+            time.sleep(0.1)
+        ticks = Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    before_s = cpu_s_after("on")
+    return cpu_s_after("end") - before_s
+
+
+def run_peer():
+    """Only decodes the wanted messages: it scores and stores nothing."""
+    import can
+    import cantools
+
+    from drivenorm_dbc.profile import load_profile
+
+    database = cantools.database.load_file(load_profile("demo").dbc)
+    wanted = {message.frame_id: message for message in database.messages}
+
+    def decode(frame):
+        if message := wanted.get(frame.arbitration_id):
+            message.decode(frame.data, decode_choices=False)
+
+    bus = can.Bus(1, "kvaser", ignore_config=True, single_handle=True, driver_mode=False)
+    can.Notifier(bus, [decode])
+    time.sleep(3600)
+
+
+def drive_for_hours(folder, hours):
+    from standins.vehicle import drive, receptions
+
+    [(whole, _)] = list(receptions(drive(TRIP_MINUTES), slice_s=1e6))[:1]
+    np.save(folder / "frames.npy", whole.frames)
+    command = [sys.executable, __file__, "--child", "endure", folder]
+    subprocess.run([*command, "0"], check=True)  # so that compiling is not measured
+    subprocess.run([*command, str(hours)], check=True)
+
+
+def endure(folder, hours):
+    """Step the service through trips on a made-up clock, with a commit every 4 s of driving."""
+    from drivenorm.live.buses.source import Reception
+    from drivenorm.live.config import Settings
+    from drivenorm.live.service import Service
+    from drivenorm.store.records import Counts
+
+    def counter(file, name):
+        return int(re.search(rf"^{name}:\s+(\d+)", Path(f"/proc/self/{file}").read_text(), re.M)[1])
+
+    frames, store = np.load(f"{folder}/frames.npy"), Path(folder) / f"store-{hours}"
+    settings = Settings(interface="virtual", channel="0", vehicle="demo", store=str(store))
+    trips, resident_mib = [], []
+    with Service(settings, lambda record: trips.append(record.result.aggin)) as service:
+        written = counter("io", "write_bytes")
+        frames["time_s"] += time.time() // 1 - frames["time_s"][0]
+        for _ in range(int(hours) * 60 // TRIP_MINUTES):
+            for part in np.array_split(frames, TRIP_MINUTES * 600):
+                service.step(Reception(part, Counts(len(part))), part["time_s"][-1])
+            service.step(Reception(), part["time_s"][-1] + 400)
+            frames["time_s"] += TRIP_MINUTES * 60 + 500
+            resident_mib.append(counter("status", "VmRSS") / 1024)
+        written = counter("io", "write_bytes") - written
+    if trips:
+        stored_mb = sum(path.stat().st_size for path in store.iterdir()) / 1e6
+        print(f"{hours} h of driving, {sum(map(bool, trips))} trips scored")
+        print(f"Memory after the first trip and the last: {resident_mib[0]:.1f}", end=" and ")
+        print(
+            f"{resident_mib[-1]:.1f} MiB; peak {counter('status', 'VmHWM') / 1024:.1f} (target 220)"
+        )
+        print(f"Written: {written / 1e6 / int(hours):.1f} MB an hour (target at most 15)")
+        print(f"Kept: {stored_mb / int(hours):.2f} MB an hour")
+
+
+if __name__ == "__main__":
+    main()

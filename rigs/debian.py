@@ -1,0 +1,47 @@
+"""Unpacking Debian packages into a folder, without installing them."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+
+def unpack(root, packages, foreign_architecture=None):
+    """Packages of another architecture come with their dependencies."""
+    done = root / ".unpacked"
+    if done.exists():
+        return root
+    root.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        if foreign_architecture:
+            _download_foreign(Path(scratch), packages, foreign_architecture)
+        else:
+            _run("apt-get", "-qq", "download", *packages, cwd=scratch)
+        for package in Path(scratch).rglob("*.deb"):
+            _run("dpkg-deb", "-x", package, root)
+    done.touch()
+    return root
+
+
+def kernel_package():
+    dependencies = subprocess.check_output(["apt-cache", "depends", "linux-image-amd64"], text=True)
+    return dependencies.split("Depends:")[1].split()[0]
+
+
+def _download_foreign(state, packages, architecture):
+    for folder in ("lists/partial", "archives/partial"):
+        (state / folder).mkdir(parents=True)
+    (state / "status").touch()
+    options = {
+        "APT::Architecture": architecture,
+        "APT::Architectures": architecture,
+        "Dir::State": state,
+        "Dir::State::status": state / "status",
+        "Dir::Cache": state,
+    }
+    apt = ["apt-get", "-qq", *(f"-o{name}={value}" for name, value in options.items())]
+    _run(*apt, "update")
+    _run(*apt, "install", "--download-only", "--no-install-recommends", *packages)
+
+
+def _run(*command, cwd=None):
+    subprocess.run(command, check=True, cwd=cwd)

@@ -1,0 +1,225 @@
+"""What runs inside the QEMU guest. can1 is the vehicle, and can0 the logger's adapter."""
+
+import json
+import math
+import os
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+STORE, METRICS, LOG = Path("/data/store"), Path("/run/logger.prom"), Path("/run/logger.log")
+FLAGS = f"--interface socketcan --channel can0 --vehicle demo --store {STORE} --json".split()
+
+
+def report(**fields):
+    os.write(1, f"\n@{json.dumps(fields)}\n".encode())
+
+
+def check(has_passed, finding):
+    report(passed=bool(has_passed), finding=finding)
+
+
+def link_up(name, listen_only):
+    subprocess.run(["ip", "link", "set", name, "down"], check=True)
+    settings = f"type can bitrate 500000 listen-only {'on' if listen_only else 'off'}"
+    subprocess.run(["ip", "link", "set", name, "up", *settings.split()], check=True)
+
+
+class Vehicle:
+    """Speeds up and slows down for ever, and never stops."""
+
+    def __init__(self, on_driven=lambda time_s: None):
+        link_up("can1", listen_only=False)
+        self._bus = socket.socket(socket.AF_CAN, socket.SOCK_RAW, socket.CAN_RAW)
+        self._bus.bind(("can1",))
+        self._on_driven = on_driven
+        self.paused = threading.Lock()
+        threading.Thread(target=self._drive, daemon=True).start()
+
+    def send(self, identifier, data):
+        while True:
+            with suppress(OSError):  # the transmit queue is full
+                return self._bus.send(struct.pack("=IB3x8s", identifier, 8, data))
+
+    def _drive(self):
+        while True:
+            phase = time.monotonic() / 3
+            with self.paused:
+                self.send(192, struct.pack("<H", round(max(300 * math.sin(phase), 0))))
+                self.send(416, struct.pack(">H", round(3500 - 1500 * math.cos(phase))))
+            self._on_driven(time.time())
+            time.sleep(0.1)
+
+
+def prepare():
+    """Fill the numba cache, which would otherwise be compiled again after each cut."""
+    from drivenorm.live.config import Settings
+    from drivenorm.live.recorder import warm_up
+    from drivenorm.model.bundle import load_model
+
+    warm_up(Settings(vehicle="demo").plan(), load_model())
+    os.sync()
+
+
+def drive(synchronous=None):
+    """Run the logger, and report each commit of a trip once the store has acknowledged it."""
+    from drivenorm.cli.main import main
+    from drivenorm.store import writer
+
+    def reporting_commit(store, changes, commit=writer.StoreWriter.commit):
+        records = list(changes.trips.values())
+        if is_done := commit(store, changes):
+            for record in records:
+                end_s = record.trip.end_s
+                report(id=record.id, end_s=end_s, ticks=round(10 * (end_s - record.trip.start_s)))
+        return is_done
+
+    writer.StoreWriter.commit = reporting_commit
+    writer.SYNCHRONOUS = synchronous or writer.SYNCHRONOUS
+    link_up("can0", listen_only=True)
+    Vehicle(lambda time_s: report(driven_s=time_s))
+    main(["run", *FLAGS])
+
+
+def list_trips():
+    import numpy as np
+
+    from drivenorm.store.reader import read_samples, read_trips, verify
+
+    verify(STORE)
+    times_s = np.concatenate([[], *(ticks[:, 0] for ticks in read_samples(STORE))])
+    for record in read_trips(STORE):
+        trip = record.trip
+        ticks = int(((times_s > trip.start_s - 0.05) & (times_s < trip.end_s + 0.05)).sum())
+        aggin = record.result.aggin
+        report(id=record.id, status=record.status, end_s=trip.end_s, ticks=ticks, aggin=aggin)
+
+
+def metric(name):
+    lines = METRICS.read_text().splitlines() if METRICS.exists() else []
+    return next((float(x.split()[1]) for x in lines if x.startswith(f"drivenorm_{name} ")), None)
+
+
+def eventually(condition, timeout_s=90):
+    give_up_s = time.monotonic() + timeout_s
+    while not condition() and time.monotonic() < give_up_s:
+        time.sleep(0.3)
+    return condition()
+
+
+def receives():
+    before = metric("frames_total")
+    return eventually(lambda: metric("bus_up") and metric("frames_total") > before + 100)
+
+
+def link_count(name):
+    return int(Path(f"/sys/class/net/can0/statistics/{name}").read_text())
+
+
+def faults():
+    vehicle = Vehicle()
+    link_up("can0", listen_only=False)
+    refused = subprocess.run(["drivenorm", "run", *FLAGS], capture_output=True, text=True)
+    print(refused.stderr)
+    is_refused = refused.returncode == 1 and "listen-only on" in refused.stderr
+    check(is_refused, "a link that acknowledges is refused, with the remedy")
+
+    link_up("can0", listen_only=True)
+    doctor = subprocess.run(["drivenorm", "doctor", *FLAGS], stdout=subprocess.PIPE, text=True)
+    print(doctor.stdout)
+    check(doctor.returncode == 0 and "listen-only" in doctor.stdout, "doctor finds nothing wrong")
+
+    command = ["drivenorm", "run", *FLAGS, "--metrics-file", METRICS]
+    logger = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=LOG.open("w"))
+    check(eventually(lambda: metric("signals_up"), 600), "a listen-only link is scored")
+    started_s = time.monotonic()
+    for fault in (flap, unplug, step_clock, fill_disk):
+        fault()
+    eventually(lambda: metric("aggin"))
+    overflow(logger, vehicle)
+
+    logger.terminate()
+    trips = [json.loads(line) for line in logger.communicate()[0].splitlines()]
+    print(LOG.read_text(), trips)
+    trip, driven_s = trips[-1], time.monotonic() - started_s
+    check(logger.returncode == 0 and len(trips) == 1 and trip["aggin"], "all that is one trip")
+    is_dated = abs(trip["end_s"] - time.time()) < 30 and abs(trip["duration_s"] - driven_s) < 30
+    check(is_dated, "the trip has its true length, and the stepped clock's date")
+    check(any("were lost" in text for text in trip["warnings"]), "its result reports the loss")
+    check(link_count("tx_packets") == 0, "the adapter sent nothing")
+    report(done=True)
+
+
+def flap():
+    link_up("can0", listen_only=True)
+    check(eventually(lambda: metric("outages_total") == 1) and receives(), "a link flap recovers")
+
+
+def unplug():
+    card = Path("/sys/class/net/can0/device").resolve()
+    driver = (card / "driver").resolve()
+    (driver / "unbind").write_text(card.name)
+    is_noticed = eventually(lambda: metric("bus_up") == 0)
+    (driver / "bind").write_text(card.name)
+    link_up("can0", listen_only=False)
+    is_refused = eventually(lambda: "not listen-only" in LOG.read_text())
+    link_up("can0", listen_only=True)
+    check(is_noticed and is_refused and receives(), "unplugging recovers, and only when silent")
+
+
+def step_clock():
+    for step_s in (-3600, 86400):
+        time.clock_settime(time.CLOCK_REALTIME, time.time() + step_s)
+        check(receives(), f"frames go on after a clock step of {step_s} s")
+
+
+def fill_disk():
+    filler = Path("/data/filler")
+    with filler.open("wb", buffering=0) as file:
+        for size in (1 << 20, 1 << 10):
+            with suppress(OSError):
+                while True:
+                    file.write(bytes(size))
+    is_noticed = eventually(lambda: "cannot write" in LOG.read_text(), 240) and receives()
+    filler.unlink()
+    before = metric("commits_total")
+    has_recovered = eventually(lambda: metric("store_up") and metric("commits_total") > before)
+    check(is_noticed and has_recovered, "scoring goes on with a full disk, and storing recovers")
+
+
+def overflow(logger, vehicle):
+    def settled_counts():
+        time.sleep(10)
+        return metric("frames_total"), metric("lost_frames_total"), link_count("rx_packets")
+
+    with vehicle.paused:
+        before = settled_counts()
+        logger.send_signal(signal.SIGSTOP)
+        for _ in range(2000):
+            vehicle.send(192, bytes(8))
+        time.sleep(0.5)
+        for _ in range(50):
+            vehicle.send(0x123, bytes(8))
+        logger.send_signal(signal.SIGCONT)
+        read, lost, arrived = (b - a for a, b in zip(before, settled_counts(), strict=True))
+    check(
+        lost > 0 and read + lost == arrived - 50,
+        f"of {arrived - 50} wanted frames that a stalled logger was sent, it read {read:.0f} and "
+        f"counted {lost:.0f} as lost; the kernel filtered 50 others",
+    )
+
+
+SCENARIOS = {
+    "prepare": prepare,
+    "drive": drive,
+    "unsynced": lambda: drive("OFF"),
+    "list": list_trips,
+    "faults": faults,
+}
+SCENARIOS[sys.argv[1]]()

@@ -1,0 +1,64 @@
+"""Power cuts: what the guest's store holds afterwards, against what it had acknowledged."""
+
+import random
+import threading
+
+MAX_LOST_S = 5
+CONTROL_CUTS = 2
+
+_SCORED_AFTER_S = 70  # the first trip is long enough for a score
+
+
+def cut_power(guest, cut_count):
+    disk = guest.new_disk("power")
+    with guest.boot("prepare", disk) as reports:
+        list(reports)
+    control_disk = disk.with_name("control.ext4")
+    control_disk.write_bytes(disk.read_bytes())
+    chance = random.Random(0)
+
+    lengths_s = [_SCORED_AFTER_S, *(chance.uniform(1, 9) for _ in range(cut_count - 1))]
+    cuts, stored = _drive_and_cut(guest, "drive", disk, lengths_s)
+    lost = _count_lost_commits(cuts, stored)
+    total = sum(len(commits) for commits, _ in cuts)
+    yield lost == 0, f"{cut_count} cuts lost {lost} of {total} acknowledged commits (target 0)"
+    trips = [(stored.get(commits[-1]["id"], {}), driven_s) for commits, driven_s in cuts]
+    worst_s = max(driven_s - trip.get("end_s", 0) for trip, driven_s in trips)
+    yield worst_s <= MAX_LOST_S, f"a cut cost at most {worst_s:.1f} s (target {MAX_LOST_S})"
+    first = trips[0][0]
+    yield (
+        first.get("status") == "recovered" and bool(first["aggin"]),
+        f"the first trip is {first.get('status')}, with AggIn {first.get('aggin')}",
+    )
+
+    lost = _count_lost_commits(*_drive_and_cut(guest, "unsynced", control_disk, [9] * CONTROL_CUTS))
+    yield lost > 0, f"with syncing off, {CONTROL_CUTS} cuts lost {lost} commits (target: some)"
+
+
+def _drive_and_cut(guest, scenario, disk, lengths_s):
+    """Return each boot's acknowledged commits and last moment of driving, and the stored trips."""
+    cuts = []
+    for length_s in lengths_s:
+        commits, driven_s = [], None
+        with guest.boot(scenario, disk) as reports:
+            for report in reports:
+                driven_s = report.get("driven_s", driven_s)
+                if "id" in report:
+                    if not commits:
+                        threading.Timer(length_s, guest.cut_power).start()
+                    commits.append(report)
+        if not commits:
+            raise SystemExit(f"the logger never committed a trip; see {guest.console}")
+        cuts.append((commits, driven_s))
+    with guest.boot("list", disk) as reports:
+        return cuts, {report["id"]: report for report in reports}
+
+
+def _count_lost_commits(cuts, stored):
+    """A commit is kept if both its trip and its samples reach as far as it said."""
+
+    def is_kept(commit):
+        trip = stored.get(commit["id"])
+        return trip and trip["end_s"] >= commit["end_s"] and trip["ticks"] >= commit["ticks"]
+
+    return sum(not is_kept(commit) for commits, _ in cuts for commit in commits)

@@ -1,0 +1,44 @@
+"""Run the logger on emulated hardware. Needs Debian on x86-64; see docs/logger.md."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from aarch64 import compare_demo
+from guest import Guest
+from power import cut_power
+
+RIGS = ("faults", "power", "aarch64")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=RIGS)
+    parser.add_argument("--cuts", type=int, default=20)
+    parser.add_argument("--work", type=Path, default=Path(__file__).parents[1] / "build" / "rigs")
+    args = parser.parse_args()
+    work = args.work.resolve()
+    rigs = {
+        "faults": lambda: survive_faults(Guest(work / "guest")),
+        "power": lambda: cut_power(Guest(work / "guest"), args.cuts),
+        "aarch64": lambda: compare_demo(work / "aarch64"),
+    }
+    failures = 0
+    for name in [args.only] if args.only else RIGS:
+        for has_passed, finding in rigs[name]():
+            print(f"{'ok  ' if has_passed else 'FAIL'} {name}: {finding}", flush=True)
+            failures += not has_passed
+    return bool(failures)
+
+
+def survive_faults(guest):
+    with guest.boot("faults", guest.new_disk("faults")) as reports:
+        for report in reports:
+            if "done" in report:
+                return
+            yield report["passed"], report["finding"]
+    yield False, f"the guest stopped early; see {guest.console}"
+
+
+if __name__ == "__main__":
+    sys.exit(main())
