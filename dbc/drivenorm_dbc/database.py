@@ -1,46 +1,113 @@
-"""Loading a DBC with cantools, and finding signals in it by name."""
+"""A DBC: its messages, loaded by cantools as they are asked for, and its signals by name."""
 
+import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from cantools.database.can import Database, Message, Signal
 
 from drivenorm_dbc.errors import InputError, nearest_names
+from drivenorm_dbc.narrowing import MessageText, SignalText, legal_name, narrow
 
 MAX_DBC_BYTES = 64 << 20
+_MAX_MULTIPLEXER_VALUES = 1 << 16  # cantools builds a decoder for each
+
+
+class Dbc:
+    """`repairs` grows as messages are loaded."""
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_file():
+            raise InputError(f"{path}: no such DBC file.")
+        if path.stat().st_size > MAX_DBC_BYTES:
+            raise InputError(f"{path}: larger than the {MAX_DBC_BYTES >> 20} MiB limit for a DBC.")
+        text = path.read_text("utf-8-sig", errors="replace").rstrip("\0")
+        if "\0" in text:
+            raise InputError(f"{path}: binary or UTF-16. Save a DBC as ANSI or UTF-8 text.")
+        self.path = path
+        self._texts, self.repairs = narrow(text)
+        if not self._texts:
+            raise InputError(f"{path}: not a DBC, or one without messages: it has no BO_ line.")
+
+    @property
+    def keys_by_name(self) -> dict[str, int]:
+        return {text.name: text.key for text in self._texts}
+
+    def messages(self) -> list[Message]:
+        return [self._load(text) for text in self._texts]
+
+    def find_signal(self, name: str) -> tuple[Message, Signal]:
+        """Look up `MESSAGE.SIGNAL`."""
+        owners = [
+            (f"{text.name}.{signal.long_name or signal.name}", text)
+            for text in self._texts
+            for signal in text.signals.values()
+        ]
+        message_name, _, signal_name = map(legal_name, name.rpartition("."))
+        found = {
+            text.key: text for known, text in owners if known == f"{message_name}.{signal_name}"
+        }
+        if len(found) > 1:
+            raise InputError(f"{self.path}: {len(found)} messages have {name}. Rename all but one.")
+        if not found:
+            # The right signal name under a wrong or absent message name beats any likeness.
+            names = [known for known, _ in owners]
+            namesakes = [
+                known for known in names if known.lower().endswith(f".{signal_name}".lower())
+            ]
+            hint = nearest_names(name, namesakes or names) if names else "This DBC has none."
+            raise InputError(f"{self.path}: no signal {name}. {hint}")
+        message = self._load(*found.values())
+        if signal_name not in (signal.name for signal in message.signals):
+            raise InputError(
+                f"{self.path}: cantools cannot read {name}. Mend its lines in the DBC."
+            )
+        return message, message.get_signal_by_name(signal_name)
+
+    def _load(self, text: MessageText) -> Message:
+        signals = list(text.signals.values())
+        message = _parse(text, signals) or _parse(text, list(self._readable_signals(text)))
+        if message is None:
+            self.repairs.append(f"{text.name}: left out its signals, which contradict each other")
+            message = _parse(text, [])
+        assert message is not None
+        long_names = {signal.name: signal.long_name or signal.name for signal in signals}
+        for signal in message.signals:
+            signal.name = long_names[signal.name]
+            signal.multiplexer_signal = long_names.get(signal.multiplexer_signal or "")
+        message.name, message.protocol = text.name, "j1939" if text.is_j1939 else None
+        message.refresh()
+        return message
+
+    def _readable_signals(self, text: MessageText) -> Iterator[SignalText]:
+        for signal in text.signals.values():
+            multiplexers = [
+                other
+                for other in text.signals.values()
+                if other.is_multiplexer and other is not signal and signal.is_multiplexed
+            ]
+            if _parse(text, [*multiplexers, signal]):
+                yield signal
+            elif signal.statements.pop("VAL_", None) and _parse(text, [*multiplexers, signal]):
+                self.repairs.append(f"{text.name}.{signal.name}: left out its faulty value table")
+                yield signal
+            else:
+                self.repairs.append(f"{text.name}: left out {signal.name}, which is malformed")
 
 
 def load_dbc(path: Path) -> Database:
-    """Load a DBC. Not strictly: a fault in a message that we do not read must not stop us."""
-    if not path.is_file():
-        raise InputError(f"{path}: no such DBC file.")
-    if path.stat().st_size > MAX_DBC_BYTES:
-        raise InputError(f"{path}: larger than the {MAX_DBC_BYTES >> 20} MiB limit for a DBC.")
-    text = path.read_text("utf-8-sig", errors="replace")
-    if "\0" in text:
-        raise InputError(f"{path}: binary or UTF-16, not a DBC. Save a DBC as ANSI or UTF-8 text.")
+    """Load every message."""
+    return Database(Dbc(path).messages(), strict=False)
+
+
+def _parse(text: MessageText, signals: list[SignalText]) -> Message | None:
+    for signal in signals:
+        spans = re.findall(r"(\d{1,20})-(\d{1,20})", signal.statements.get("SG_MUL_VAL_", ""))
+        if sum(abs(int(last) - int(first)) for first, last in spans) > _MAX_MULTIPLEXER_VALUES:
+            return None
     database = Database(strict=False)
     try:
-        database.add_dbc_string(text)
-    except Exception as error:  # cantools lets KeyError and others escape for a faulty file
-        raise InputError(
-            f"{path}: cantools cannot read this DBC: {str(error)[:200]!a}. "
-            "Mend or delete that part."
-        ) from None
-    if not any(message.signals for message in database.messages):
-        raise InputError(f"{path}: this DBC defines no signals.")
-    return database
-
-
-def find_signal(database: Database, name: str, path: Path) -> tuple[Message, Signal]:
-    """Look up `MESSAGE.SIGNAL`."""
-    signals = {
-        f"{message.name}.{signal.name}": (message, signal)
-        for message in database.messages
-        for signal in message.signals
-    }
-    if name in signals:
-        return signals[name]
-    # The right signal name under a wrong or absent message name beats any likeness in spelling.
-    ending = "." + name.rpartition(".")[2].casefold()
-    namesakes = [known for known in signals if known.casefold().endswith(ending)]
-    raise InputError(f"{path}: no signal {name}. {nearest_names(name, namesakes or signals)}")
+        database.add_dbc_string(text.as_dbc(signals))
+    except Exception:  # cantools lets KeyError and others escape for a faulty file
+        return None
+    return database.messages[0]

@@ -1,6 +1,9 @@
 """Compiling a profile's signals into arrays that one numba kernel can run."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,25 +11,27 @@ import numpy as np
 from cantools.database.can import Message, Signal
 from numpy.typing import NDArray
 
-from drivenorm_dbc.database import find_signal, load_dbc
+from drivenorm_dbc import protocols
+from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.narrowing import EXTENDED_FLAG as EXTENDED_FLAG
 from drivenorm_dbc.profile import ROLES, Profile, Quantity, Switch
 from drivenorm_dbc.units import unit_factor
 
-EXTENDED_FLAG = 1 << 31  # a frame's key is its id, plus this for a 29-bit id
 BUS_NAME_BYTES = 16  # the longest Linux interface name, with its terminator
 MAX_DATA_BYTES = 64
 UNSIGNED, SIGNED, FLOAT = range(3)
 NO_MULTIPLEXER = -1
 
+# A frame's key is its id, plus EXTENDED_FLAG for a 29-bit id. It passes a filter when it equals
+# the filter's in the bits of the mask.
+FILTER = np.dtype([("key", "u4"), ("mask", "u4")])
 FIELD = np.dtype(
     [
         ("first_bit", "i8"),  # counted in the order in which its byte order walks the frame
         ("bit_count", "i8"),
         ("big_endian", "?"),
         ("kind", "i8"),
-        ("scale", "f8"),
-        ("offset", "f8"),
         ("multiplexer", "i8"),  # the field that says whether this one is present
         ("present_at", "i8", 2),  # that field's values which mean so, as a span of `codes`
     ],
@@ -34,10 +39,14 @@ FIELD = np.dtype(
 )
 ROUTE = np.dtype(
     [
-        ("key", "u4"),
+        *FILTER.descr,
         ("bus", "u1", BUS_NAME_BYTES),  # zeros: whichever bus carries the key
         ("role", "i8"),  # index into ROLES
         ("field", "i8"),
+        ("scale", "f8"),
+        ("offset", "f8"),
+        ("highest_raw", "f8"),
+        ("missing_at", "i8", 2),  # raw values that are no measurement, as a span of `codes`
         ("is_switch", "?"),
         ("on_at", "i8", 2),  # a span of `codes`; empty: on when not zero
     ],
@@ -47,35 +56,70 @@ ROUTE = np.dtype(
 
 @dataclass(frozen=True)
 class DecodePlan:
-    """One route per chosen signal, the bit fields that they read, and their special values."""
+    """One route per chosen signal, the bit fields that they read, and their special values.
+
+    A role's routes stand in order of preference. A profile without a DBC gives none.
+    """
 
     routes: NDArray[np.void]
     fields: NDArray[np.void]
     codes: NDArray[np.float64]
     signal_names: tuple[str, ...]  # one per route
+    profile: Profile = field(default_factory=Profile)
+    keys_by_name: Mapping[str, int] = field(default_factory=dict)  # for logs that name messages
+    warnings: tuple[str, ...] = ()
 
-    @property
-    def keys(self) -> NDArray[np.uint32]:
+    @cached_property
+    def filters(self) -> NDArray[np.void]:
         """The frames worth reading."""
-        return np.unique(self.routes["key"])
+        pairs = {(key & mask, mask) for key, mask in self.routes[["key", "mask"]].tolist()}
+        return np.array(sorted(pairs), FILTER)
+
+    @cached_property
+    def keys(self) -> NDArray[np.uint32]:
+        """Every key that passes the filters: thousands for J1939."""
+        found: set[int] = set()
+        for key, mask in self.filters.tolist():
+            variants = {key}
+            for bit in (1 << place for place in range(29) if not mask >> place & 1):
+                variants |= {variant | bit for variant in variants}
+            found |= variants
+        return np.array(sorted(found), np.uint32)
 
 
 def compile_plan(profile: Profile) -> DecodePlan:
     """Load the profile's DBC and compile its signals, with units folded into their scales."""
-    path = Path(profile.dbc)
-    database = load_dbc(path)
     builder = PlanBuilder()
+    if not profile.dbc:
+        return replace(builder.build(), profile=profile)
+    dbc = Dbc(Path(profile.dbc))
+    if not profile.speed.signal:
+        raise InputError(
+            f"{dbc.path}: no speed signal is named. Give --speed, or `speed` in the profile; "
+            "`drivenorm inspect LOG --dbc FILE` proposes one."
+        )
     for role in ROLES:
         if choice := getattr(profile, role):
             bus = profile.bus if choice.bus is None else choice.bus
-            builder.add(role, choice, *find_signal(database, choice.signal, path), bus)
-    return builder.build()
+            for name in (choice.signal, *choice.fallbacks):
+                builder.add(role, choice, *dbc.find_signal(name), bus)
+    warnings = [
+        f"{dbc.path.name}: {first}. `drivenorm inspect --dbc` lists all repairs."
+        for first in dbc.repairs[:1]
+    ]
+    return replace(
+        builder.build(), profile=profile, keys_by_name=dbc.keys_by_name, warnings=tuple(warnings)
+    )
 
 
 def encode_bus(bus: object) -> bytes:
     """Return a bus's name or number as frames and routes hold it."""
     name = "" if bus is None else str(bus)
     return name.encode()[:BUS_NAME_BYTES].ljust(BUS_NAME_BYTES, b"\0")
+
+
+def bus_name(bus: NDArray[np.uint8]) -> str:
+    return bus.tobytes().rstrip(b"\0").decode(errors="replace")
 
 
 class PlanBuilder:
@@ -95,16 +139,30 @@ class PlanBuilder:
         signal: Signal,
         bus: str | int | None,
     ) -> None:
-        is_switch = isinstance(choice, Switch)
+        name = f"{message.name}.{signal.name}"
         if isinstance(choice, Switch):
-            factor, on_at = 1.0, self._add_codes(choice.on)
+            factor, on = 1.0, choice.on
         else:
-            factor, on_at = unit_factor(role, choice.unit or signal.unit, choice.signal), (0, 0)
-        field = self._add_field(message, signal, signal.scale * factor, signal.offset * factor)
-        key = message.frame_id | (EXTENDED_FLAG if message.is_extended_frame else 0)
-        route = (key, list(encode_bus(bus)), ROLES.index(role), field, is_switch, on_at)
-        self._routes.append(route)
-        self._names.append(choice.signal)
+            factor, on = unit_factor(role, choice.unit or signal.unit, name), ()
+        key, mask = protocols.message_key(message), protocols.key_mask(message)
+        if choice.source is not None:
+            key, mask = key & ~protocols.SOURCE_BITS | choice.source, mask | protocols.SOURCE_BITS
+        self._routes.append(
+            (
+                key,
+                mask,
+                list(encode_bus(bus)),
+                ROLES.index(role),
+                self._add_field(message, signal, _end_byte(signal)),
+                signal.scale * factor,
+                signal.offset * factor,
+                protocols.highest_valid_raw(message, signal),
+                self._add_codes(code for code in protocols.missing_codes(signal) if code not in on),
+                isinstance(choice, Switch),
+                self._add_codes(on),
+            )
+        )
+        self._names.append(name)
 
     def build(self) -> DecodePlan:
         return DecodePlan(
@@ -114,32 +172,59 @@ class PlanBuilder:
             tuple(self._names),
         )
 
-    def _add_field(self, message: Message, signal: Signal, scale: float, offset: float) -> int:
-        big_endian = signal.byte_order == "big_endian"
-        # A DBC numbers each byte's bits from the least significant, also for big-endian signals.
-        first_bit = signal.start ^ 7 if big_endian else signal.start
+    def _add_field(self, message: Message, signal: Signal, end_byte: int, depth: int = 0) -> int:
+        """`end_byte` is where the value that this field carries or selects ends."""
         sizes = (32, 64) if signal.is_float else range(1, 65)
-        if signal.length not in sizes or not 0 <= first_bit <= 8 * MAX_DATA_BYTES - signal.length:
+        if signal.length not in sizes or signal.start < 0 or _end_byte(signal) > MAX_DATA_BYTES:
             raise InputError(
                 f"{message.name}.{signal.name}: {signal.length} bits from bit {signal.start} "
                 "cannot be read from a CAN frame. Mend the signal in the DBC."
             )
-        multiplexer = NO_MULTIPLEXER
-        if signal.multiplexer_signal:
+        multiplexer, present_at = NO_MULTIPLEXER, list(signal.multiplexer_ids or ())
+        if signal.multiplexer_signal and depth < len(message.signals):  # a longer chain is a loop
             selector = message.get_signal_by_name(signal.multiplexer_signal)
-            multiplexer = self._add_field(message, selector, scale=1, offset=0)
-        elif signal.multiplexer_ids:
+            multiplexer = self._add_field(message, selector, end_byte, depth + 1)
+        elif present_at:
             raise InputError(
                 f"{message.name}.{signal.name} is multiplexed, but the DBC does not say by which "
                 "signal. Mark one signal of the message with M, or add an SG_MUL_VAL_ line."
             )
+        elif protocols.is_obd_reply(message) and depth and _first_bit(signal) >= 8:
+            # Only a single frame, whose first byte counts those after it, is a whole reply.
+            multiplexer = self._append_field(0, 8, False, UNSIGNED, NO_MULTIPLEXER, ())
+            present_at = list(range(end_byte - 1, 8))
+            if (_first_bit(signal), signal.length) == (16, 8):  # a PID, whatever the service
+                multiplexer = self._append_field(8, 8, False, UNSIGNED, multiplexer, present_at)
+                present_at = [protocols.OBD_REPLY_SERVICE]
         kind = FLOAT if signal.is_float else SIGNED if signal.is_signed else UNSIGNED
-        present_at = self._add_codes(tuple(signal.multiplexer_ids or ()))
-        self._fields.append(
-            (first_bit, signal.length, big_endian, kind, scale, offset, multiplexer, present_at)
+        big_endian = signal.byte_order == "big_endian"
+        return self._append_field(
+            _first_bit(signal), signal.length, big_endian, kind, multiplexer, present_at
         )
+
+    def _append_field(
+        self,
+        first_bit: int,
+        bit_count: int,
+        big_endian: bool,
+        kind: int,
+        multiplexer: int,
+        present_at: Iterable[int],
+    ) -> int:
+        span = self._add_codes(present_at)
+        self._fields.append((first_bit, bit_count, big_endian, kind, multiplexer, span))
         return len(self._fields) - 1
 
-    def _add_codes(self, codes: tuple[float, ...]) -> tuple[int, int]:
+    def _add_codes(self, codes: Iterable[float]) -> tuple[int, int]:
+        start = len(self._codes)
         self._codes += codes
-        return len(self._codes) - len(codes), len(self._codes)
+        return start, len(self._codes)
+
+
+def _first_bit(signal: Signal) -> int:
+    # A DBC numbers each byte's bits from the least significant, also for big-endian signals.
+    return signal.start ^ 7 if signal.byte_order == "big_endian" else signal.start
+
+
+def _end_byte(signal: Signal) -> int:
+    return math.ceil((_first_bit(signal) + signal.length) / 8)

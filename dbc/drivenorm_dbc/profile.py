@@ -1,7 +1,7 @@
 """A vehicle profile: which DBC signals are the speed, the pedal and the rest."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self, TypeAlias
 
 import msgspec
 
@@ -11,13 +11,18 @@ ROLES = ("speed", "pedal", "brake", "cruise", "fuel")
 BUILT_IN_FOLDER = Path(__file__).with_name("vehicles")
 MAX_PROFILE_BYTES = 1 << 20
 
+# Which control unit to listen to, in J1939 and OBD-II: the low byte of its ids.
+SourceAddress: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=255)]
+
 
 class Quantity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A measured signal, named `MESSAGE.SIGNAL`. `unit` overrides the DBC's."""
+    """A measured signal: `MESSAGE.SIGNAL`, or a table's column. `unit` overrides the file's."""
 
     signal: str
     unit: str | None = None
     bus: str | int | None = None
+    source: SourceAddress | None = None
+    fallbacks: tuple[str, ...] = ()  # each is used while none before it has given a value
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -32,6 +37,8 @@ class Switch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     signal: str
     on: tuple[float, ...] = ()
     bus: str | int | None = None
+    source: SourceAddress | None = None
+    fallbacks: tuple[str, ...] = ()
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -46,15 +53,19 @@ class Switch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Where a vehicle's signals are. `bus` holds for each signal that names none."""
+    """Where a vehicle's signals are. `bus` holds for each signal that names none.
 
-    dbc: str
-    speed: Quantity
+    Without a `dbc` it describes a decoded table, whose header supplies whatever is not named.
+    """
+
+    dbc: str = ""
+    speed: Quantity = Quantity("")
     pedal: Quantity | None = None  # a score needs it, a drive cycle does not
     brake: Switch | None = None
     cruise: Switch | None = None
     fuel: Quantity | None = None
     bus: str | int | None = None
+    time: Quantity | None = None  # a table's time column
     format: Literal[1] = 1
 
 
@@ -76,4 +87,7 @@ def load_profile(name_or_path: str | Path) -> Profile:
         raise InputError(
             f"{path}: not a valid vehicle profile: {error}. See {built_in['demo']} for an example."
         ) from None
-    return msgspec.structs.replace(profile, dbc=str(path.parent / profile.dbc))
+    dbc = path.parent / profile.dbc
+    if path in built_in.values() and not dbc.exists():  # an example, whose DBC the user supplies
+        dbc = Path(profile.dbc)
+    return msgspec.structs.replace(profile, dbc=profile.dbc and str(dbc))

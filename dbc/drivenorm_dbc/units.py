@@ -1,4 +1,4 @@
-"""Factors from a signal's unit to the pipeline's: km/h, percent of travel, and L/h."""
+"""Factors from a signal's unit to the pipeline's: seconds, km/h, percent of travel, and L/h."""
 
 import re
 
@@ -6,31 +6,44 @@ from drivenorm_dbc.errors import InputError
 
 KMH_PER_MPS = 3.6
 
-_FACTORS = {
+FACTORS = {
+    "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0},
     "speed": {"km/h": 1.0, "mph": 1.609344, "m/s": KMH_PER_MPS},
     "pedal": {"%": 1.0, "fraction": 100.0, "0-255": 100 / 255},
-    "fuel": {"L/h": 1.0, "mL/s": 3.6},
+    "fuel": {"L/h": 1.0, "mL/s": 3.6, "mL/min": 0.06},
 }
 _SPELLINGS = {
-    "km/h": r"km/?hr?|km?ph|(unit)?kilomet(er|re)s?perhour",
-    "mph": r"mph|mi(les?)?/hr?",
-    "m/s": r"m/s(ec)?|mps",
+    "s": r"s|sec(ond)?s?",
+    "ms": r"ms|msec|millis(econds?)?",
+    "us": r"[uμ]s|micros(econds?)?",
+    "ns": r"ns|nanos(econds?)?",
+    "min": r"min(ute)?s?",
+    "km/h": r"km[/^]?hr?|km?ph|(unit)?kilomet(er|re)s?(per|/)hour",
+    "mph": r"mph|mi(les?)?(per|/)h(ou)?r?",
+    "m/s": r"m/s(ec)?|mps|(unit)?met(er|re)s?(per|/)sec(ond?)?",
     "%": r"%|pct|(unit)?percent",
-    "fraction": r"fraction",
+    "fraction": r"fraction|0-1",
     "0-255": r"0-255",
     "L/h": r"l/hr?|lph",
-    "mL/s": r"ml/s",
+    "mL/s": r"(ml|cc)(/|p)s",
+    "mL/min": r"(ml|cc)/min",
 }
+
+
+def known_unit(role: str, unit: str | None) -> str | None:
+    """Return our name for a unit, however it is spelled, if it suits the role."""
+    spelled = re.sub(r"[\s_\[\]]", "", unit or "").casefold()
+    names = FACTORS.get(role, ())
+    return next((name for name in names if re.fullmatch(_SPELLINGS[name], spelled)), None)
 
 
 def unit_factor(role: str, unit: str | None, signal_name: str) -> float:
-    """Return what to multiply a speed, pedal or fuel value by. Never guesses."""
-    spelled = re.sub(r"[\s_\[\]]", "", unit or "").casefold()
-    for name, factor in _FACTORS[role].items():
-        if re.fullmatch(_SPELLINGS[name], spelled):
-            return factor
-    fault = f"{unit!r} is not a known {role} unit" if spelled else "the DBC gives no unit"
+    """Return what to multiply a time, speed, pedal or fuel value by. Never guesses."""
+    if name := known_unit(role, unit):
+        return FACTORS[role][name]
+    fault = f"{unit!r} is not a known {role} unit" if unit else "the file gives no unit"
+    example = f"{signal_name}:{next(iter(FACTORS[role]))}"
     raise InputError(
-        f"{signal_name}: {fault}. State one of {', '.join(_FACTORS[role])}, "
-        f"as in {signal_name}:{next(iter(_FACTORS[role]))} or with `unit` in the profile."
+        f"{signal_name}: {fault}. State one of {', '.join(FACTORS[role])}, "
+        f"as in --{role} {example!r} or with `unit` in the profile."
     )

@@ -35,7 +35,7 @@ def test_a_file_that_is_no_dbc_is_named(content, tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('dbc = "a.dbc"', "speed"),
+        ('dbc = "a.dbc"\n[speed]', "signal"),
         ('dbc = "a.dbc"\n[speed]\nsignal = "A.B"\nunits = "mph"', "units"),
         ('format = 2\ndbc = "a.dbc"\n[speed]\nsignal = "A.B"', "format"),
         ("dbc = a.dbc", "line 1"),

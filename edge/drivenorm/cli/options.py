@@ -6,8 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from drivenorm_dbc.errors import InputError
-
 if TYPE_CHECKING:
     from drivenorm_dbc.plan import DecodePlan
     from drivenorm_dbc.profile import Profile
@@ -42,7 +40,9 @@ def add_seed_option(parser: argparse.ArgumentParser) -> None:
 
 def add_signal_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
-        "signals", "CAN data needs --vehicle, or --dbc, --speed and --pedal. A table needs none."
+        "signals",
+        "CAN data needs --vehicle, or --dbc, --speed and --pedal. A table needs none if its header "
+        "is clear; otherwise give a column's name in place of MESSAGE.SIGNAL.",
     )
     quantity, switch = "MESSAGE.SIGNAL[:UNIT]", "MESSAGE.SIGNAL[:VALUE,...]"
     group.add_argument("--vehicle", metavar="NAME_OR_TOML", help="a profile; flags override it")
@@ -52,6 +52,7 @@ def add_signal_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--brake", metavar=switch, help="VALUE means on; by default all but 0")
     group.add_argument("--cruise", metavar=switch, help="on while cruise control drives")
     group.add_argument("--fuel", metavar=quantity, help="UNIT: L/h or mL/s")
+    group.add_argument("--time", metavar="COLUMN[:UNIT]", help="of a table; UNIT: s, ms or us")
     group.add_argument("--bus", help="which of a log's buses carries them")
 
 
@@ -61,16 +62,12 @@ def chosen_profile(args: argparse.Namespace) -> "Profile | None":
     from drivenorm_dbc.profile import Profile, Quantity, Switch, load_profile
 
     parsers: dict[str, Callable[[str], object]] = {"dbc": str, "bus": str}
-    parsers |= dict.fromkeys(("speed", "pedal", "fuel"), Quantity.parse)
+    parsers |= dict.fromkeys(("time", "speed", "pedal", "fuel"), Quantity.parse)
     parsers |= dict.fromkeys(("brake", "cruise"), Switch.parse)
     given = {name: parse(text) for name, parse in parsers.items() if (text := getattr(args, name))}
     if args.vehicle:
         return msgspec.structs.replace(load_profile(args.vehicle), **given)
-    if not given:
-        return None
-    if missing := [f"--{name}" for name in ("dbc", "speed") if name not in given]:
-        raise InputError(f"give {' and '.join(missing)} too, or a profile with --vehicle.")
-    return Profile(**given)  # type: ignore[arg-type]
+    return Profile(**given) if given else None  # type: ignore[arg-type]
 
 
 def chosen_plan(args: argparse.Namespace) -> "DecodePlan | None":

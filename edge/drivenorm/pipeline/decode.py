@@ -13,23 +13,33 @@ from drivenorm_dbc.plan import (
     NO_MULTIPLEXER,
     SIGNED,
     DecodePlan,
+    bus_name,
 )
 from drivenorm_dbc.profile import ROLES
+from drivenorm_dbc.protocols import SOURCE_BITS
 
 _RECEPTION = np.dtype(
     [
         ("frames", "i8"),
         ("values", "i8"),
+        ("source", "i8"),  # the low byte of the key that the values are taken from
+        ("has_other_source", "i8"),
         ("bus", "u1", BUS_NAME_BYTES),  # where the frames came from
         ("other_bus", "u1", BUS_NAME_BYTES),  # where else the key was seen
     ]
 )
+_ZERO, _NINE = b"09"
 
 
 class Decoder:
     """Extracts a plan's signals, and keeps count so that it can say why one is absent."""
 
-    def __init__(self, plan: DecodePlan) -> None:
+    def __init__(self, plan: DecodePlan | None) -> None:
+        if plan is None or not len(plan.routes):
+            raise InputError(
+                "CAN data needs its signals named: give --vehicle PROFILE, or --dbc FILE "
+                "--speed MESSAGE.SIGNAL --pedal MESSAGE.SIGNAL. `drivenorm inspect` proposes them."
+            )
         self.plan = plan
         self._receptions = np.zeros(len(plan.routes), _RECEPTION)
 
@@ -44,33 +54,52 @@ class Decoder:
             reception = self._receptions[ambiguous]
             raise InputError(
                 f"the id of {plan.signal_names[ambiguous]} occurs on buses "
-                f"{_name(reception['bus'])} and {_name(reception['other_bus'])}, where it may mean "
-                "different things. Choose one with --bus, or with `bus` in the profile."
+                f"{bus_name(reception['bus'])} and {bus_name(reception['other_bus'])}, where it "
+                "may mean different things. Choose one with --bus, or with `bus` in the profile."
             )
         return samples[:count]
 
     def absences(self) -> dict[str, str]:
         """For each role that has had no value yet, say why."""
         return {
-            ROLES[route["role"]]: _explain_absence(name, route, reception)
-            for name, route, reception in zip(
-                self.plan.signal_names, self.plan.routes, self._receptions, strict=True
-            )
-            if not reception["values"]
+            role: _explain_absence(*max(routes, key=lambda route: route[2]["frames"] > 0))
+            for role, routes in self._routes_by_role().items()
+            if not any(reception["values"] for _, _, reception in routes)
         }
+
+    def warnings(self) -> list[str]:
+        """Say what was repaired in the DBC, and what was chosen among signals and senders."""
+        found = list(self.plan.warnings)
+        for role, routes in self._routes_by_role().items():
+            for name, _, reception in [route for route in routes if route[2]["values"]][:1]:
+                preferred = routes[0][0]
+                if name.partition(".")[2] != preferred.partition(".")[2]:
+                    found.append(f"The {role} is {name}, because {preferred} gave no value.")
+                if reception["has_other_source"]:
+                    found.append(
+                        f"{name} has several senders; 0x{reception['source']:02X} was used. "
+                        "`source` in the profile chooses another."
+                    )
+        return found
+
+    def _routes_by_role(self) -> dict[str, list[tuple[str, Record, Record]]]:
+        by_role: dict[str, list[tuple[str, Record, Record]]] = {}
+        for route in zip(self.plan.signal_names, self.plan.routes, self._receptions, strict=True):
+            by_role.setdefault(ROLES[route[1]["role"]], []).append(route)
+        return by_role
 
 
 def _explain_absence(name: str, route: Record, reception: Record) -> str:
     signal = f"{name} (id 0x{int(route['key']) & ~EXTENDED_FLAG:X})"
     if reception["frames"]:
-        return f"the frames of {signal} are too short for it, or carry other multiplexed signals"
+        return (
+            f"the frames of {signal} mark it as not available, are too short for it, "
+            "or carry other multiplexed signals"
+        )
     if reception["other_bus"].any():
-        return f"{signal} is on bus {_name(reception['other_bus'])}, not {_name(route['bus'])}"
+        buses = bus_name(reception["other_bus"]), bus_name(reception["bus"])
+        return f"{signal} is on bus {buses[0]}, not {buses[1]}"
     return f"{signal} never occurs"
-
-
-def _name(bus: NDArray[np.uint8]) -> str:
-    return bus.tobytes().rstrip(b"\0").decode(errors="replace")
 
 
 @kernel
@@ -90,18 +119,19 @@ def _decode(
             samples[count, column] = np.nan
         for index in range(len(routes)):
             route, reception = routes[index], receptions[index]
-            if frame.key != route.key:
+            if (frame.key ^ route.key) & route.mask:
                 continue
             if not _is_from_chosen_bus(frame, route, reception):
-                if route.bus[0] == 0:
+                if not _names_a_bus(route, frame):
                     return count, index
                 continue
             value = _route_value(frame, route, fields, codes)
             reception.frames += 1
-            if np.isfinite(value):
+            if np.isfinite(value) and _is_from_chosen_source(frame, route, reception):
                 reception.values += 1
-                samples[count, SPEED + route.role] = value
-                has_value = True
+                if not _is_outranked(index, routes, receptions):
+                    samples[count, SPEED + route.role] = value
+                    has_value = True
         if has_value:
             samples[count, TIME] = frame.time_s
             count += 1
@@ -109,11 +139,41 @@ def _decode(
 
 
 @helper
+def _is_outranked(index: int, routes: NDArray[np.void], receptions: NDArray[np.void]) -> bool:
+    """A fallback counts only until a route before it gives a value."""
+    found = False
+    for earlier in range(index):
+        found |= (
+            routes[earlier]["role"] == routes[index]["role"] and receptions[earlier]["values"] > 0
+        )
+    return found
+
+
+@helper
+def _is_from_chosen_source(frame: Record, route: Record, reception: Record) -> bool:
+    """Of the senders that have given a value, keep to the DBC's own, or else to the lowest."""
+    source, own = frame.key & SOURCE_BITS, route.key & SOURCE_BITS
+    if reception.values and source != reception.source:
+        reception.has_other_source = True
+        if reception.source == own or (source != own and source > reception.source):
+            return False
+    reception.source = source
+    return True
+
+
+@helper
+def _names_a_bus(route: Record, frame: Record) -> bool:
+    """A name such as can0 says nothing about a log that numbers its buses."""
+    is_numbered = _ZERO <= frame.bus[0] <= _NINE
+    return bool(route.bus[0] != 0 and (_ZERO <= route.bus[0] <= _NINE or not is_numbered))
+
+
+@helper
 def _is_from_chosen_bus(frame: Record, route: Record, reception: Record) -> bool:
     if frame.bus[0] == 0:
         return True
     if reception.bus[0] == 0:
-        _copy_bus(route.bus if route.bus[0] else frame.bus, reception.bus)
+        _copy_bus(route.bus if _names_a_bus(route, frame) else frame.bus, reception.bus)
     for at in range(BUS_NAME_BYTES):
         if frame.bus[at] != reception.bus[at]:
             _copy_bus(frame.bus, reception.other_bus)
@@ -132,11 +192,14 @@ def _route_value(
     frame: Record, route: Record, fields: NDArray[np.void], codes: NDArray[np.float64]
 ) -> float:
     field: Record = fields[route.field]
-    value = _field_value(frame, field)
+    raw = _raw_value(frame, field)
+    if raw > route.highest_raw or _is_among(raw, codes, route.missing_at):
+        return np.nan
     while field.multiplexer != NO_MULTIPLEXER:
-        if not _is_among(_field_value(frame, fields[field.multiplexer]), codes, field.present_at):
+        if not _is_among(_raw_value(frame, fields[field.multiplexer]), codes, field.present_at):
             return np.nan
         field = fields[field.multiplexer]
+    value = float(raw * route.scale + route.offset)
     if not route.is_switch or np.isnan(value):
         return value
     lists_values = route.on_at[0] < route.on_at[1]
@@ -152,20 +215,18 @@ def _is_among(value: float, codes: NDArray[np.float64], span: Record) -> bool:
 
 
 @helper
-def _field_value(frame: Record, field: Record) -> float:
+def _raw_value(frame: Record, field: Record) -> float:
     if field.first_bit + field.bit_count > 8 * frame.length:
         return np.nan
     bits = _field_bits(frame, field)
     if field.kind == SIGNED:
         spare_bits = 64 - field.bit_count
-        raw = float(bits << spare_bits >> spare_bits)
-    elif field.kind == FLOAT and field.bit_count == 32:
-        raw = float(np.uint32(bits).view(np.float32))
-    elif field.kind == FLOAT:
-        raw = float(np.int64(bits).view(np.float64))
-    else:
-        raw = float(np.uint64(bits))
-    return float(raw * field.scale + field.offset)
+        return float(bits << spare_bits >> spare_bits)
+    if field.kind == FLOAT and field.bit_count == 32:
+        return float(np.uint32(bits).view(np.float32))
+    if field.kind == FLOAT:
+        return float(np.int64(bits).view(np.float64))
+    return float(np.uint64(bits))
 
 
 @helper

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from drivenorm_dbc.plan import BUS_NAME_BYTES, MAX_DATA_BYTES
+from drivenorm.jit import helper
+from drivenorm_dbc.plan import BUS_NAME_BYTES, FILTER, MAX_DATA_BYTES
 
+BIT_RATE_SWITCH, ERROR_PASSIVE, FD = 1, 2, 4  # `fd_flags`, as SocketCAN numbers them
+EVERY_FRAME = np.zeros(1, FILTER)
 FRAME = np.dtype(
     [
         ("time_s", "f8"),
         ("key", "u4"),  # the id, plus EXTENDED_FLAG for a 29-bit one
-        ("length", "u4"),
+        ("length", "u2"),
+        ("fd_flags", "u2"),
         ("bus", "u1", BUS_NAME_BYTES),  # zeros where the source has only one bus
         ("data", "u1", MAX_DATA_BYTES),
     ]
@@ -24,3 +28,11 @@ class FrameBatch:
 
     frames: NDArray[np.void]
     read_count: int
+
+
+@helper
+def is_wanted(key: int, filters: NDArray[np.void]) -> bool:
+    found = False
+    for wanted in filters:
+        found |= (key ^ wanted["key"]) & wanted["mask"] == 0
+    return found

@@ -1,0 +1,83 @@
+"""What a DBC leaves unsaid: J1939's and OBD-II's rules, and which codes are not measurements."""
+
+import re
+
+from cantools.database.can import Message, Signal
+
+from drivenorm_dbc.narrowing import EXTENDED_FLAG, ID_MASK
+
+WHOLE_KEY = EXTENDED_FLAG | ID_MASK
+SOURCE_BITS = 0xFF
+OBD_REPLY_SERVICE = 0x41
+
+_J1939_PRIORITY_BITS = 7 << 26
+_J1939_ANY_SOURCE = 0xFE
+_J1939_DRIVING_PGNS = (61443, 65265, 65266)  # pedal, speed, fuel
+_J1939_TOP_VALID_BYTE = 0xFA
+_OBD_REPLY_MASKS = {0x7E8: WHOLE_KEY & ~7, EXTENDED_FLAG | 0x18DAF100: WHOLE_KEY & ~SOURCE_BITS}
+_NO_VALUE = re.compile(
+    r"\b(sna|n a|not? ?(avail|data|allowed|valid)\w*|unavailable|invalid|unknown|undefined|err(or)?"
+    r"|fault[ye]?d?|fail\w*|init\w*|\w*fehler\w*|ungueltig|unterspannung|nicht ver[fb]\w*)\b"
+)
+_ALL_IS_WELL = re.compile(r"\b(no|not|kein) (fault|err|fail|fehler)")
+
+
+def message_key(message: Message) -> int:
+    return message.frame_id | (EXTENDED_FLAG if message.is_extended_frame else 0)
+
+
+def key_mask(message: Message) -> int:
+    """Return the bits of a frame's key that must equal the message's."""
+    if is_j1939(message):
+        # Only a parameter group that the standard defines means the same from every sender.
+        is_generic = message.frame_id & SOURCE_BITS == _J1939_ANY_SOURCE or _is_driving(message)
+        return WHOLE_KEY & ~_J1939_PRIORITY_BITS & ~(SOURCE_BITS if is_generic else 0)
+    # OBD-II's first reply id stands for every control unit; any other, for that unit alone.
+    return (
+        _OBD_REPLY_MASKS.get(message_key(message), WHOLE_KEY)
+        if is_obd_reply(message)
+        else WHOLE_KEY
+    )
+
+
+def is_j1939(message: Message) -> bool:
+    if not message.is_extended_frame or is_obd_reply(message):
+        return False
+    names_any_source = message.frame_id & SOURCE_BITS == _J1939_ANY_SOURCE
+    return message.protocol == "j1939" or names_any_source or _is_driving(message)
+
+
+def is_obd_reply(message: Message) -> bool:
+    key = message_key(message)
+    return message.is_multiplexed() and any(
+        key & mask == first for first, mask in _OBD_REPLY_MASKS.items()
+    )
+
+
+def highest_valid_raw(message: Message, signal: Signal) -> float:
+    """J1939 keeps the top of each range for "error" and "not available"."""
+    if not is_j1939(message) or signal.is_signed or signal.is_float or signal.length < 2:
+        return float("inf")
+    if signal.length >= 8:
+        return ((_J1939_TOP_VALID_BYTE + 1) << (signal.length - 8)) - 1
+    return (1 << signal.length) - 3
+
+
+def missing_codes(signal: Signal) -> list[int]:
+    """Return the raw values that the signal's value table calls unavailable or faulty."""
+    codes = []
+    for raw, label in (signal.choices or {}).items():
+        words = re.sub(r"[\W_]+", " ", str(label)).lower()
+        says_so = bool(_NO_VALUE.search(words)) and not _ALL_IS_WELL.search(words)
+        has_range = signal.minimum is not None and signal.maximum is not None
+        value = raw * signal.scale + signal.offset
+        is_outside = has_range and not (signal.minimum or 0) <= value <= (signal.maximum or 0)
+        # Some tables call 0 "Init", although it is also a released pedal or a standstill.
+        is_zero_reading = value == 0 and not is_outside and signal.length >= 8
+        if says_so and not is_zero_reading:
+            codes.append(raw)
+    return codes
+
+
+def _is_driving(message: Message) -> bool:
+    return message.frame_id >> 8 & 0x3FFFF in _J1939_DRIVING_PGNS
