@@ -1,0 +1,179 @@
+"""Build a fleet's own drive cycle, compare the methods, or assess a cycle.
+
+The data is any log or table with a speed in it, GPX tracks, or folders of them.
+"""
+
+import argparse
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drivenorm.cli.console import note, print_json, progress, warn
+from drivenorm.cli.options import (
+    add_json_option,
+    add_seed_option,
+    add_signal_options,
+    chosen_plan,
+    within,
+)
+from drivenorm.files import refuse_to_overwrite, replacing
+from drivenorm_dbc.errors import InputError
+from drivenorm_fleet.cycles.methods import METHODS, PAPER_METHODS, Recipe
+
+if TYPE_CHECKING:
+    from drivenorm_fleet.cycles.criteria import Assessment
+    from drivenorm_fleet.cycles.driving import Driving
+
+_STUDIES = ("methods", "walks", "clusters")
+_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+_GOOD_RD_PCT = 5  # the paper's bar
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
+
+    def add(name: str, act: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        action = actions.add_parser(name, help=act.__doc__, description=act.__doc__)
+        action.set_defaults(act=act)
+        return action
+
+    build, compare, assess = add("build", _build), add("compare", _compare), add("assess", _assess)
+    build.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.csv")
+    figure = build.add_mutually_exclusive_group()
+    figure.add_argument("--figure", type=Path, help="PNG, SVG or PDF; by default OUT.png")
+    figure.add_argument("--no-figure", action="store_true")
+    _add_recipe_options(build, METHODS, f"one of {', '.join(METHODS)}")
+
+    compare.add_argument("--study", choices=_STUDIES, action="append", help="by default all")
+    compare.add_argument("--seeds", type=within(int, 1, 100), default=3, help="how many (3)")
+    compare.add_argument(
+        "--judge-on", type=Path, action="append", metavar="PATH", help="held-out data"
+    )
+    clustering = [method for method in PAPER_METHODS if "vrange" not in method]
+    _add_recipe_options(compare, clustering, f"for the two studies ({clustering[0]})")
+
+    assess.add_argument("cycle", metavar="CYCLE", help="a CSV, or ftp72, us06, hwfet or wltc3b")
+    for action in (build, compare, assess):
+        action.add_argument("paths", type=Path, nargs="+", metavar="PATH")
+        add_signal_options(action)
+        add_json_option(action)
+
+
+def _add_recipe_options(parser: argparse.ArgumentParser, methods: Sequence[str], hint: str) -> None:
+    parser.add_argument("--method", choices=methods, default=methods[0], metavar="M", help=hint)
+    for flag, limits, default, text in (
+        ("--seconds", (120, 14_400), Recipe.seconds, "the cycle runs up to 10%% longer"),
+        ("--clusters", (2, 50), Recipe.cluster_count, "for k-means and k-medoids"),
+        ("--walks", (1, 10_000), Recipe.walk_count, "for the paper's methods"),
+    ):
+        parser.add_argument(
+            flag,
+            type=within(int, *limits),
+            default=default,
+            metavar="N",
+            help=f"{text} ({default})",
+        )
+    add_seed_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    args.act(args)
+
+
+def _build(args: argparse.Namespace) -> None:
+    """Build a cycle from driving data."""
+    from drivenorm_fleet.cycles.build import build_cycle
+    from drivenorm_fleet.cycles.criteria import assess
+    from drivenorm_fleet.cycles.tables import verdict
+
+    figure = _check_outputs(args)
+    driving = _read(args.paths, args)
+    cycle = build_cycle(driving.trace, _recipe(args))
+    with replacing(args.output) as file:
+        rows = (f"{second},{kmh:.10g}\n" for second, kmh in enumerate(cycle.speed_kmh))
+        file.write("".join(["time_s,speed_kmh\n", *rows]).encode())
+    assessment = assess(cycle.speed_kmh, driving.trace)
+    if assessment.mean_rd_pct > _GOOD_RD_PCT:
+        warn(f"The mean RD is over {_GOOD_RD_PCT}%. Try more data, more --seconds, or `anneal`.")
+    if figure:
+        try:
+            from drivenorm_fleet.cycles.figure import draw_cycle
+        except ModuleNotFoundError:
+            note('No figure without the `plot` extra. In the source folder: pip install ".[plot]"')
+            figure = None
+        else:
+            draw_cycle(figure, cycle, driving.trace, f"{args.method}. {verdict(assessment)}")
+    note(f"Wrote {args.output}{f' and {figure}' if figure else ''}.")
+    _report(args, assessment, driving, cycle=str(args.output), method=args.method, seed=args.seed)
+
+
+def _compare(args: argparse.Namespace) -> None:
+    """Rank all methods, and study the number of walks and of clusters."""
+    from drivenorm_fleet.cycles.build import require_driving
+    from drivenorm_fleet.cycles.studies import Comparer
+    from drivenorm_fleet.cycles.tables import print_study
+
+    trace = _read(args.paths, args).trace
+    judged_on = _read(args.judge_on, args).trace if args.judge_on else trace
+    require_driving(judged_on)
+    for study in dict.fromkeys(args.study or _STUDIES):
+        with progress(study) as advance:
+            rows = getattr(Comparer(trace, judged_on, _recipe(args), args.seeds, advance), study)()
+        if args.json:
+            for row in rows:
+                print_json({"study": study, **asdict(row)})
+        else:
+            print_study(study, rows)
+
+
+def _assess(args: argparse.Namespace) -> None:
+    """Compare any cycle with any driving data."""
+    from drivenorm.sources.cycle_file import load_cycle
+    from drivenorm_fleet.cycles.build import require_driving
+    from drivenorm_fleet.cycles.criteria import assess
+
+    cycle = load_cycle(args.cycle)
+    driving = _read(args.paths, args)
+    require_driving(driving.trace)
+    _report(args, assess(cycle.speed_kmh, driving.trace), driving, cycle=args.cycle)
+
+
+def _check_outputs(args: argparse.Namespace) -> Path | None:
+    """Refuse, before any work, to write over the data. Return where the figure goes, if at all."""
+    output: Path = args.output
+    if output.is_dir() or output.suffix.lower() in (*_FIGURE_SUFFIXES, ".gz"):
+        raise InputError(f"{output}: the cycle is a plain CSV file. Name one, such as cycle.csv.")
+    if args.figure and args.figure.suffix.lower() not in _FIGURE_SUFFIXES:
+        raise InputError(f"{args.figure}: a figure's name ends in {', '.join(_FIGURE_SUFFIXES)}.")
+    refuse_to_overwrite(output, *args.paths)
+    if any(path.resolve() in output.resolve().parents for path in args.paths) and output.exists():
+        raise InputError(f"{output}: lies among the inputs. Remove it, or write somewhere else.")
+    is_stream = output.exists() and not output.is_file()
+    return args.figure or (None if args.no_figure or is_stream else output.with_suffix(".png"))
+
+
+def _recipe(args: argparse.Namespace) -> Recipe:
+    return Recipe(args.method, args.seconds, args.seed, args.clusters, args.walks)
+
+
+def _read(paths: Sequence[Path], args: argparse.Namespace) -> "Driving":
+    from drivenorm_fleet.cycles.driving import read_driving
+
+    driving = read_driving(paths, chosen_plan(args))
+    for warning in driving.warnings:
+        warn(warning)
+    note(driving.summary())
+    return driving
+
+
+def _report(
+    args: argparse.Namespace, assessment: "Assessment", driving: "Driving", **fields: object
+) -> None:
+    from drivenorm_fleet.cycles.tables import print_assessment
+
+    if args.json:
+        data = {"driving_s": driving.seconds, **asdict(driving.omissions)}
+        print_json({**fields, **asdict(assessment), "data": data, "warnings": driving.warnings})
+    else:
+        print_assessment(assessment)

@@ -1,0 +1,84 @@
+"""Logs, tables and GPX tracks as one trace, with an account of what was left out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from drivenorm.pipeline.signals import SPEED, TICKS_PER_S, TIME
+from drivenorm.sources.recording import Recording
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.plan import DecodePlan
+from drivenorm_fleet.cycles.gpx import read_gpx
+from drivenorm_fleet.cycles.trace import (
+    LONGEST_STEP_S,
+    Floats,
+    Omissions,
+    driving_s,
+    make_trace,
+)
+
+_MAX_SPIKE_SHARE = 0.05  # more than this is a wrong signal, not a poor fix
+
+
+@dataclass(frozen=True, eq=False)
+class Driving:
+    trace: Floats
+    omissions: Omissions
+    warnings: list[str]
+
+    @property
+    def seconds(self) -> int:
+        return driving_s(self.trace)
+
+    def summary(self) -> str:
+        left_out = self.omissions
+        return (
+            f"Read {self.seconds / 3600:.2f} h of driving. Left out: "
+            f"parking {left_out.parking_s} s ({left_out.parking_count} times), "
+            f"gaps {left_out.gap_s} s ({left_out.gap_count} times), spikes {left_out.spike_s} s."
+        )
+
+
+def read_driving(paths: Iterable[Path], plan: DecodePlan | None = None) -> Driving:
+    """Each path is a file or a folder, and counts once however often it is given."""
+    traces, omitted, warnings = [], [], []
+    for path in {path.resolve(): path for path in paths}.values():
+        found: list[str] = []
+        rows = _thin(np.concatenate([_thin(batch) for batch in _samples(path, plan, found)]))
+        trace, omissions = make_trace(rows[:, 0], rows[:, 1])
+        if omissions.spike_s > _MAX_SPIKE_SHARE * (len(trace) + omissions.parking_s):
+            raise InputError(
+                f"{path}: for {omissions.spike_s} s the speed is out of range or jumps as no "
+                "vehicle can. Check its signal and its unit."
+            )
+        if omissions.gap_count > driving_s(trace) or not len(trace):
+            found.append(
+                f"Little or nothing is usable: it takes a speed at least every {LONGEST_STEP_S:g} "
+                "s, in time order, with times in seconds."
+            )
+        traces.append(trace)
+        omitted.append(astuple(omissions))
+        warnings += [f"{path}: {warning}" for warning in dict.fromkeys(found)]
+    return Driving(np.concatenate(traces), Omissions(*np.sum(omitted, 0).tolist()), warnings)
+
+
+def _samples(path: Path, plan: DecodePlan | None, warnings: list[str]) -> Iterator[Floats]:
+    files = [path]
+    if path.is_dir():
+        files = [file for file in sorted(path.rglob("[!.]*")) if file.is_file()]
+    tracks = [file for file in files if file.suffix.lower() == ".gpx"]
+    for track in tracks:
+        yield from read_gpx(track, warnings)
+    if not tracks or len(tracks) < len(files):
+        recording = Recording(path, plan, needs_pedal=False)
+        yield from (samples[:, [TIME, SPEED]] for samples in recording.samples())
+        warnings += [text for text in recording.warnings if ".gpx: " not in text.lower()]
+
+
+def _thin(rows: Floats) -> Floats:
+    """Keep breaks, and the first speed of each tick: a fast bus must not fill the memory."""
+    rows = rows[np.isnan(rows[:, 0]) | np.isfinite(rows[:, 1])]
+    ticks = np.floor(rows[:, 0] * TICKS_PER_S + 1e-3)
+    return np.asarray(rows[np.diff(ticks, prepend=np.nan) != 0])
