@@ -1,0 +1,113 @@
+"""Score a fleet's logs and write a ranking and a report.
+
+ROOT holds one folder of logs for each driver, or it is a manifest: a CSV file with the columns
+file and driver, and optionally vehicle, profile and group. A rerun skips what is unchanged.
+"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drivenorm.cli.console import note, print_json, progress, warn
+from drivenorm.cli.options import (
+    add_json_option,
+    add_model_option,
+    add_signal_options,
+    chosen_plan,
+    within,
+)
+from drivenorm.cli.results import print_scores
+from drivenorm_dbc.errors import InputError
+
+if TYPE_CHECKING:
+    from drivenorm.pipeline.result import Result
+    from drivenorm_fleet.roster import Roster
+    from drivenorm_fleet.scoring.batch import Fleet
+    from drivenorm_fleet.standings import Standing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("root", type=Path, metavar="ROOT")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="gets drivers.csv, trips.parquet and report.html",
+    )
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--jobs", type=within(int, 1), help="processes; by default one per core")
+    where.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add_signal_options(parser)
+    add_model_option(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from drivenorm.model.bundle import SHIPPED_BUNDLE, load_model
+    from drivenorm_fleet.groups import compare_groups
+    from drivenorm_fleet.report.page import write_report
+    from drivenorm_fleet.roster import read_roster
+    from drivenorm_fleet.rows import driver_row, group_row
+    from drivenorm_fleet.standings import find_standings
+    from drivenorm_fleet.tables import write_csv
+
+    model = load_model(args.model)
+    roster = read_roster(args.root, chosen_plan(args), args.output)
+    fleet = _score(roster, (args.model or SHIPPED_BUNDLE).read_bytes(), args)
+    standings, groups = find_standings(fleet.drivers), compare_groups(fleet.drivers)
+    rows = [driver_row(standing) for standing in standings]
+    write_csv(args.output / "drivers.csv", rows)
+    if groups:
+        write_csv(args.output / "groups.csv", [group_row(group) for group in groups])
+    write_report(args.output / "report.html", fleet, standings, groups, model)
+    if args.json:
+        for row in rows:
+            print_json(row)
+    else:
+        _print_standings(standings)
+    note(
+        f"Scored {fleet.scored_count} log(s); {fleet.reused_count} were unchanged. "
+        f"The report is {args.output / 'report.html'}"
+    )
+
+
+def _score(roster: "Roster", bundle: bytes, args: argparse.Namespace) -> "Fleet":
+    from dask.system import CPU_COUNT
+
+    from drivenorm_fleet.scoring.batch import score_fleet
+    from drivenorm_fleet.scoring.cache import CACHE_FOLDER
+    from drivenorm_fleet.scoring.workers import dask_workers, local_workers
+    from drivenorm_fleet.tables import writing_trips
+
+    cache_folder = args.output.absolute() / CACHE_FOLDER
+    cache_folder.mkdir(parents=True, exist_ok=True)
+    jobs = min(args.jobs or CPU_COUNT, len(roster.logs))
+    with (
+        dask_workers(args.scheduler) if args.scheduler else local_workers(jobs) as workers,
+        writing_trips(args.output / "trips.parquet") as add_trips,
+        progress(str(args.root)) as advance,
+    ):
+        fleet = score_fleet(roster, bundle, workers, cache_folder, add_trips, advance)
+        for problem in fleet.problems:
+            warn(f"{problem.file}: {'left out: ' * problem.is_left_out}{problem.text}")
+        if not fleet.scored_count + fleet.reused_count:  # and so the last results stay
+            raise InputError(f"{args.root}: none of its logs could be read; see above for why.")
+    return fleet
+
+
+def _print_standings(standings: "list[Standing]") -> None:
+    """With the fleet's styles, which need not be those that a driver alone would get."""
+    from drivenorm_fleet.standings import STYLES
+
+    def named(standing: "Standing") -> "tuple[str, Result]":
+        seat, result = standing.driver.seat, standing.driver.result
+        notes = [seat.vehicle, "thin data" if result.aggin and not standing.rank else ""]
+        name = seat.driver + "".join(f" ({text})" for text in notes if text)
+        return name, replace(
+            result, style=STYLES[standing.style.likely] if standing.style else None
+        )
+
+    print_scores("driver", map(named, standings))

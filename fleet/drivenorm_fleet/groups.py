@@ -1,0 +1,63 @@
+"""Comparing groups, such as cities. Each driver is one sample, however far they drove."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from drivenorm.pipeline.result import Result
+from drivenorm_fleet.scoring.driver import Driver
+from drivenorm_fleet.standings import is_solid
+
+MIN_DRIVERS = 3
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A geometric mean with its 90% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Group:
+    name: str
+    driver_count: int  # with solid data in this group
+    distance_km: float
+    relative_aggin: Mean | None  # None with too few drivers
+    fuel_index: Mean | None
+
+
+def compare_groups(drivers: Sequence[Driver]) -> list[Group]:
+    """Calmest first. Groups differ in their vehicles, so they are compared on relative AggIn."""
+    members: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
+    for driver in drivers:
+        for name, result in driver.by_group.items():
+            members[name][driver.seat.driver].append(result)
+    groups = [_group(name, list(own.values())) for name, own in sorted(members.items())]
+    return sorted(groups, key=lambda g: g.relative_aggin.value if g.relative_aggin else math.inf)
+
+
+def _group(name: str, results_by_driver: list[list[Result]]) -> Group:
+    solid = [own for each in results_by_driver if (own := list(filter(is_solid, each)))]
+    return Group(
+        name,
+        len(solid),
+        sum(result.distance_km for own in results_by_driver for result in own),
+        _mean([[result.relative_aggin for result in own] for own in solid]),
+        _mean([[result.fuel and result.fuel.modelled_index for result in own] for own in solid]),
+    )
+
+
+def _mean(values_by_driver: Sequence[Sequence[float | None]]) -> Mean | None:
+    from scipy.special import stdtrit
+
+    if (count := len(values_by_driver)) < MIN_DRIVERS:
+        return None
+    logs = np.array([np.log(np.array(own, float)).mean() for own in values_by_driver])
+    margin = stdtrit(count - 1, 0.95) * logs.std(ddof=1) / math.sqrt(count)
+    return Mean(*(math.exp(logs.mean() + side * margin) for side in (0, -1, 1)))

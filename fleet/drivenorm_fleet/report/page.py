@@ -1,0 +1,123 @@
+"""Filling the report's templates."""
+
+import base64
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from operator import attrgetter
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from drivenorm.cli.console import printable
+from drivenorm.files import refuse_to_overwrite, replacing
+from drivenorm.model.bundle import SHIPPED_BUNDLE, Model
+from drivenorm.pipeline.tally import BAND_COUNT
+from drivenorm_dbc.plan import DecodePlan
+from drivenorm_fleet import standings as scales
+from drivenorm_fleet.groups import MIN_DRIVERS, Group
+from drivenorm_fleet.report.trips import packed
+from drivenorm_fleet.roster import Roster, Seat
+from drivenorm_fleet.scoring.batch import Fleet, model_of, score_fleet
+from drivenorm_fleet.standings import Standing, find_standings
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_PLOTLY = resources.files("plotly") / "package_data" / "plotly.min.js"
+_MAX_PROBLEMS = 2000
+_COMPARED = (
+    *("aggin", "band_ntp_pct", "fuel.modelled_index", "habits.idle_share", "habits.coast_share"),
+    *("habits.harsh_accelerations_per_100km", "habits.harsh_brakings_per_100km"),
+)
+
+
+def report_on(
+    inputs: Mapping[str, Path], output: Path, plan: DecodePlan | None, bundle: Path | None = None
+) -> None:
+    """Write the report for a few logs or folders, each under a driver's name."""
+    refuse_to_overwrite(output, *inputs.values())
+    roster = Roster()
+    for name, path in inputs.items():
+        roster.add(Seat(printable(name)), path, path.name, plan)
+    content = (bundle or SHIPPED_BUNDLE).read_bytes()
+    fleet = score_fleet(roster, content)
+    write_report(output, fleet, find_standings(fleet.drivers), [], model_of(content))
+
+
+def write_report(
+    path: Path, fleet: Fleet, standings: Sequence[Standing], groups: Sequence[Group], model: Model
+) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["printable"] = printable
+    environment.globals |= {"scales": scales, "log": np.log, "interp": np.interp}
+    environment.globals |= {"min_group_drivers": MIN_DRIVERS, "max_problems": _MAX_PROBLEMS}
+    script, plotly = (_TEMPLATES / "report.js").read_text("utf-8"), _PLOTLY.read_bytes()
+    typical = _typical_drivers(standings)
+    parts = environment.get_template("report.html").generate(
+        fleet=fleet,
+        standings=standings,
+        page_numbers={each.driver.seat: number for number, each in enumerate(standings, 1)},
+        groups=groups,
+        model=model,
+        typical=typical,
+        chart_data=_chart_data(standings, typical, model),
+        style=(_TEMPLATES / "report.css").read_text("utf-8"),
+        script=script,
+        plotly=packed(plotly),
+        # The browser runs these two scripts and nothing else, whatever a name may hold.
+        script_hashes=[_sha256(script.encode()), _sha256(plotly)],
+    )
+    with replacing(path) as file:
+        file.writelines(part.encode() for part in parts)
+
+
+def _typical_drivers(standings: Sequence[Standing]) -> dict[str, dict[str, object]]:
+    """The medians of each vehicle model that has drivers to compare."""
+    peers = defaultdict(list)
+    for standing in standings:
+        if standing.peer_count > 1 and standing.driver.result.habits:
+            peers[standing.driver.seat.vehicle].append(standing.driver.result)
+    return {
+        vehicle: {
+            name.rpartition(".")[2]: np.median(list(map(attrgetter(name), own)), axis=0).tolist()
+            for name in _COMPARED
+        }
+        for vehicle, own in peers.items()
+    }
+
+
+def _chart_data(
+    standings: Sequence[Standing], typical: Mapping[str, object], model: Model
+) -> dict[str, object]:
+    # The normalized pedal is linear in a driver's five levels, so the browser can add it up.
+    shapes = [model.cycle.normalized_pedal_pct(unit) for unit in np.eye(BAND_COUNT)]
+    return {
+        "cycleKmh": model.cycle.speed_kmh.round(1).tolist(),
+        "bandShapes": np.round(shapes, 3).tolist(),
+        "styles": scales.STYLES,
+        "typical": typical,
+        "drivers": [
+            {
+                "name": each.driver.seat.driver,
+                "vehicle": each.driver.seat.vehicle,
+                "bands": np.round(each.driver.result.band_ntp_pct or (), 2).tolist(),
+                "rank": each.rank and (each.rank.likely, each.rank.best, each.rank.worst),
+                "rawRank": each.raw_rank,
+                "isMisplacedRaw": each.is_misplaced_raw,
+                "score": round(each.driver.result.aggin or 0, 1),
+                "style": each.style and each.style.likely,
+            }
+            for each in standings
+        ],
+    }
+
+
+def _sha256(content: bytes) -> str:
+    return base64.b64encode(hashlib.sha256(content).digest()).decode()

@@ -1,0 +1,94 @@
+"""A driver's trips as the report carries them, cut to that driver's share of its size."""
+
+import base64
+import gzip
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from drivenorm_fleet.scoring.driver import EARLIEST_WALL_CLOCK_S, ScoredTrip
+from drivenorm_fleet.scoring.traces import MISSING
+
+_FLEET_BYTES = 7_000_000  # with Plotly and the fleet page, under 10 MB
+_PAGE_BYTES = 4000  # a driver's page and row
+_MIN_BYTES = 1000
+_MIN_POINTS, _MAX_POINTS = 300, 7200
+_BYTES_PER_POINT = 2.5
+_SHRINK = 0.8
+
+
+def trips_budget_bytes(driver_count: int) -> int:
+    return max(_FLEET_BYTES // driver_count - _PAGE_BYTES, _MIN_BYTES)
+
+
+def packed(content: bytes) -> str:
+    """What `unpack` in report.js reads."""
+    return base64.b64encode(gzip.compress(content, 5, mtime=0)).decode()
+
+
+def pack_trips(trips: Sequence[ScoredTrip], budget_bytes: int) -> str:
+    """To fit, views get coarser, then fewer; only then are fewer trips listed."""
+    # Unusual trips are the last to go, then the latest.
+    order = sorted(range(len(trips)), key=lambda at: (not trips[at].result.unusual, -at))
+    total_points = budget_bytes / _BYTES_PER_POINT
+    listed_count = len(trips)
+    while True:
+        points = int(np.clip(total_points / max(len(trips), 1), _MIN_POINTS, _MAX_POINTS))
+        viewed = set(order[: int(total_points // points)])
+        listed = [
+            _listing(at, trips[at]) | (_view(trips[at], points) if at in viewed else {})
+            for at in sorted(order[:listed_count])
+        ]
+        text = packed(msgspec.json.encode(listed))
+        if len(text) <= budget_bytes or not listed:
+            return text
+        shrink = min(budget_bytes / len(text), _SHRINK)
+        if len(viewed) > 1:
+            total_points *= shrink
+        else:
+            listed_count = int(listed_count * shrink)
+
+
+def _listing(at: int, trip: ScoredTrip) -> dict[str, object]:
+    result = trip.result
+    interval = (result.aggin, result.aggin_low, result.aggin_high)
+    return {
+        "number": at + 1,
+        "file": trip.file,
+        "startS": int(start_s)
+        if (start_s := result.start_s or 0) >= EARLIEST_WALL_CLOCK_S
+        else None,
+        "km": round(result.distance_km, 1),
+        "minutes": round(result.duration_s / 60),
+        "score": [round(each, 1) for each in interval if each] or None,
+        "unusual": result.unusual,
+        "eventCount": len(result.events),
+        "notes": [text for text in (result.reason, *result.warnings) if text],
+    }
+
+
+def _view(trip: ScoredTrip, points: int) -> dict[str, object]:
+    if not trip.trace:
+        return {}
+    values = np.frombuffer(trip.trace, np.uint8).reshape(-1, 2)
+    is_known = values != MISSING
+    step_s = math.ceil(len(values) / points)
+    starts = np.arange(0, len(values), step_s)
+    counts = np.add.reduceat(is_known, starts, dtype=float)
+    sums = np.add.reduceat(values * is_known, starts, dtype=float)
+    speed, pedal = np.where(counts, sums / counts.clip(1), -1).round().astype(int).T.tolist()
+    edges_s = np.flatnonzero(np.diff(~is_known.all(axis=1), prepend=False, append=False))
+    start_s = trip.result.start_s or 0
+    view = {
+        "stepS": step_s,
+        "speed": speed,
+        "pedal": pedal,
+        "gapsS": edges_s.reshape(-1, 2).tolist(),
+        "events": [
+            (round(event.time_s - start_s), round(event.speed_kmh), event.acceleration_mps2 > 0)
+            for event in trip.result.events
+        ],
+    }
+    return {"view": view}

@@ -1,0 +1,93 @@
+"""The columns of drivers.csv, groups.csv and trips.parquet. docs/fleet.md explains them."""
+
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+from drivenorm.pipeline.result import Result
+from drivenorm_fleet.groups import Group
+from drivenorm_fleet.roster import Seat
+from drivenorm_fleet.scoring.driver import EARLIEST_WALL_CLOCK_S, ScoredTrip
+from drivenorm_fleet.standings import GRADES, STYLES, Standing
+
+Row: TypeAlias = dict[str, object]
+
+_SCORES = ("aggin", "aggin_low", "aggin_high", "raw_aggin", "relative_aggin")
+_AMOUNTS = ("distance_km", "duration_s", "evidence_s", "coverage")
+_HABITS = (
+    *("harsh_accelerations_per_100km", "harsh_brakings_per_100km"),
+    *("idle_share", "coast_share", "cruise_share"),
+)
+_FUEL = ("modelled_index", "measured_l", "measured_l_per_100km")
+
+TRIP_COLUMNS: dict[str, type] = {
+    **dict.fromkeys(("driver", "vehicle", "group", "file"), str),
+    "start_utc": datetime,
+    **dict.fromkeys(("start_s", "end_s", *_SCORES, *_AMOUNTS, *_HABITS), float),
+    **{f"fuel_{name}": float for name in _FUEL},
+    **dict.fromkeys(("style", "unusual", "reason", "warnings", "model"), str),
+}
+
+
+def trip_row(seat: Seat, trip: ScoredTrip) -> Row:
+    result, start_s = trip.result, trip.result.start_s or 0
+    return {
+        "driver": seat.driver,
+        "vehicle": seat.vehicle,
+        "group": trip.group,
+        "file": trip.file,
+        "start_utc": datetime.fromtimestamp(start_s, UTC)
+        if start_s >= EARLIEST_WALL_CLOCK_S
+        else None,
+        **_pick(result, ("start_s", "end_s", "style", "unusual", *_SCORES)),
+        **_facts(result),
+    }
+
+
+def driver_row(standing: Standing) -> Row:
+    driver, style, grade, rank = standing.driver, standing.style, standing.grade, standing.rank
+    return {
+        "driver": driver.seat.driver,
+        **_pick(driver.result, _SCORES),
+        "style": style and STYLES[style.likely],
+        "style_from": style and ("k-means" if standing.is_clustered else "limits"),
+        "grade": grade and GRADES[grade.likely],
+        "rank": rank and rank.likely,
+        "rank_best": rank and rank.best,
+        "rank_worst": rank and rank.worst,
+        "raw_rank": standing.raw_rank,
+        "thin_data": rank is None,
+        "trend": standing.trend,
+        "vehicle": driver.seat.vehicle,
+        "group": ", ".join(driver.by_group),
+        "trips": driver.trip_count,
+        "unusual_trips": driver.unusual_count,
+        **_facts(driver.result),
+    }
+
+
+def group_row(group: Group) -> Row:
+    means = {"relative_aggin": group.relative_aggin, "fuel_modelled_index": group.fuel_index}
+    row: Row = {
+        "group": group.name,
+        "drivers": group.driver_count,
+        "distance_km": group.distance_km,
+    }
+    for name, mean in means.items():
+        row[name] = mean and mean.value
+        row |= _pick(mean, ("low", "high"), prefix=f"{name}_")
+    return row
+
+
+def _facts(result: Result) -> Row:
+    return {
+        **_pick(result, _AMOUNTS),
+        **_pick(result.habits, _HABITS),
+        **_pick(result.fuel, _FUEL, prefix="fuel_"),
+        "reason": result.reason,
+        "warnings": " ".join(result.warnings) or None,
+        "model": result.model,
+    }
+
+
+def _pick(source: object, names: tuple[str, ...], prefix: str = "") -> Row:
+    return {prefix + name: source and getattr(source, name) for name in names}

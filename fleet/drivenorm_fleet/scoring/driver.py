@@ -1,0 +1,124 @@
+"""One driver's logs to that driver's results."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from drivenorm.model.bundle import Model
+from drivenorm.pipeline.plausibility import find_fault
+from drivenorm.pipeline.result import Result, mark_unusual, summarize
+from drivenorm.pipeline.trips import Trip
+from drivenorm_fleet.roster import Log, Problem, Seat
+from drivenorm_fleet.scoring.cache import Cache
+from drivenorm_fleet.scoring.stretch import Surveyed, first_stretch
+from drivenorm_fleet.scoring.traces import TracedTrip
+
+EARLIEST_WALL_CLOCK_S = 1e9
+
+
+@dataclass(frozen=True)
+class ScoredTrip:
+    file: str
+    group: str
+    result: Result
+    trace: bytes
+
+
+@dataclass(frozen=True)
+class Driver:
+    """All that the fleet keeps of a seat. Its size does not depend on the number of trips."""
+
+    seat: Seat
+    result: Result
+    trip_count: int
+    unusual_count: int
+    by_group: dict[str, Result]
+    halves: tuple[Result, Result] | None  # of the trips, earlier and later, if they have dates
+
+
+@dataclass
+class Reading:
+    """What a driver's logs held."""
+
+    trips: list[tuple[Log, TracedTrip]] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    scored_count: int = 0
+    reused_count: int = 0
+
+
+def read_logs(logs: Sequence[Surveyed], model: Model, cache: Cache) -> Reading:
+    reading = Reading()
+    for queue in _queues(logs):
+        while queue:
+            outcome = first_stretch(queue, model, cache)
+            stretch, count = outcome.stretch, len(outcome.stretch.digests)
+            reading.trips += [(queue[traced.log][0], traced) for traced in stretch.trips]
+            reading.problems += [
+                Problem(queue[at][0].name, text, is_left_out=False) for at, text in stretch.warnings
+            ]
+            reading.reused_count += count * outcome.is_reused
+            reading.scored_count += count * (not outcome.is_reused)
+            if outcome.failure:
+                reading.problems.append(outcome.failure)
+            del queue[: count + bool(outcome.failure)]
+    reading.trips = list(_sound_trips(reading.trips, reading.problems))
+    if _are_dated([traced.trip for _, traced in reading.trips]):
+        reading.trips.sort(key=lambda pair: pair[1].trip.start_s)
+    return reading
+
+
+def sum_up(seat: Seat, reading: Reading, model: Model) -> tuple[Driver, list[ScoredTrip]]:
+    def merged(some: Sequence[Trip]) -> Result:
+        return replace(summarize(some, model), events=())
+
+    trips = [traced.trip for _, traced in reading.trips]
+    results = mark_unusual([summarize([trip], model) for trip in trips])
+    groups = defaultdict(list)
+    for log, traced in reading.trips:
+        groups[log.group].append(traced.trip)
+    half = len(trips) // 2
+    driver = Driver(
+        seat,
+        merged(trips) if trips else replace(merged([]), reason="No log held a usable trip."),
+        trip_count=len(trips),
+        unusual_count=sum(bool(result.unusual) for result in results),
+        by_group={name: merged(own) for name, own in sorted(groups.items()) if name},
+        halves=(merged(trips[:half]), merged(trips[half:])) if half and _are_dated(trips) else None,
+    )
+    return driver, [
+        ScoredTrip(log.name, log.group, result, traced.trace)
+        for (log, traced), result in zip(reading.trips, results, strict=True)
+    ]
+
+
+def _queues(logs: Sequence[Surveyed]) -> list[list[Surveyed]]:
+    """The logs that could continue one another, in time order."""
+    queues = defaultdict(list)
+    # Whole seconds, so that files which each start their own clock stay in name order.
+    for log, content in sorted(logs, key=lambda pair: np.floor(pair[1].start_s)):
+        queues[log.group, id(log.plan)].append((log, content))
+    return list(queues.values())
+
+
+def _sound_trips(
+    trips: Sequence[tuple[Log, TracedTrip]], problems: list[Problem]
+) -> Iterator[tuple[Log, TracedTrip]]:
+    """Leave out a trip with a wrong signal, and a trip that another format holds too."""
+    first_files: dict[tuple[float, ...], str] = {}
+    for log, traced in trips:
+        trip, sums = traced.trip, traced.trip.tally[0]
+        identity = (trip.start_s, trip.end_s, round(sums["distance_m"]), hash(traced.trace))
+        if fault := find_fault(sums):
+            problems.append(Problem(log.name, f"one trip. {fault}"))
+        elif first_files.setdefault(identity, log.name) != log.name:
+            problems.append(
+                Problem(log.name, f"one trip, which is in {first_files[identity]} too.")
+            )
+        else:
+            yield log, traced
+
+
+def _are_dated(trips: Sequence[Trip]) -> bool:
+    return all(trip.start_s >= EARLIEST_WALL_CLOCK_S for trip in trips)
