@@ -15,6 +15,7 @@ from pathlib import Path
 
 STORE, METRICS, LOG = Path("/data/store"), Path("/run/logger.prom"), Path("/run/logger.log")
 FLAGS = f"--interface socketcan --channel can0 --vehicle demo --store {STORE} --json".split()
+EXTENDED = 1 << 31
 
 
 def report(**fields):
@@ -153,7 +154,30 @@ def faults():
     check(is_dated, "the trip has its true length, and the stepped clock's date")
     check(any("were lost" in text for text in trip["warnings"]), "its result reports the loss")
     check(link_count("tx_packets") == 0, "the adapter sent nothing")
+    virtual_link()
     report(done=True)
+
+
+def virtual_link():
+    """What the emulated cards cannot carry: CAN FD, and the controller's own error frames."""
+    from drivenorm.live.buses.opening import open_source
+    from drivenorm.live.clock import SteadyClock
+    from drivenorm.live.config import Settings
+
+    subprocess.run(["ip", "link", "add", "vcan0", "up", "type", "vcan"], check=True)
+    settings = Settings(interface="socketcan", channel="vcan0", vehicle="demo")
+    source = open_source(settings, settings.plan(), SteadyClock())
+    sender = socket.socket(socket.AF_CAN, socket.SOCK_RAW, socket.CAN_RAW)
+    sender.setsockopt(socket.SOL_CAN_RAW, socket.CAN_RAW_FD_FRAMES, 1)
+    sender.bind(("vcan0",))
+    fuel, bus_off = EXTENDED | 0x18FEF200, socket.CAN_ERR_FLAG | 0x40
+    sender.send(struct.pack("=IB3x64s", fuel, 12, bytes(range(12))))
+    for identifier in (EXTENDED | 192, socket.CAN_RTR_FLAG | 192, bus_off):
+        sender.send(struct.pack("=IB11x", identifier, 8))
+    got = source.receive()
+    is_kept = got.frames[["key", "length"]].tolist() == [(fuel, 12)]
+    check(is_kept and got.frames["data"][0, 11] == 11, "on vcan, only a wanted FD frame is kept")
+    check(got.counts.error_frames == 1 and "bus-off" in got.fault, "bus-off is noticed")
 
 
 def flap():
@@ -203,7 +227,6 @@ def overflow(logger, vehicle):
         logger.send_signal(signal.SIGSTOP)
         for _ in range(2000):
             vehicle.send(192, bytes(8))
-        time.sleep(0.5)
         for _ in range(50):
             vehicle.send(0x123, bytes(8))
         logger.send_signal(signal.SIGCONT)

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from drivenorm.cli.console import note, print_json, warn
 from drivenorm.cli.options import add_json_option, add_model_option
 from drivenorm.cli.results import print_scores, trip_name
+from drivenorm_dbc.errors import InputError
 
 if TYPE_CHECKING:
     from drivenorm.pipeline.result import Result
@@ -40,6 +41,8 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm.store.reader import read_trips
     from drivenorm.store.schema import DATABASE_NAME
 
+    if args.store.is_file():
+        raise InputError(f"{args.store}: is a file. Name the store's folder.")
     args.store.mkdir(parents=True, exist_ok=True)
     records = [record for record in read_trips(args.store) if args.driver in (None, record.driver)]
     records = _with_unusual_marked(records)

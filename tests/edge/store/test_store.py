@@ -3,6 +3,7 @@ import resource
 import shutil
 import sqlite3
 from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -147,6 +148,17 @@ def test_a_store_of_another_version_is_left_alone(tmp_path, cli):
     with pytest.raises(InputError, match="store format 99"), writing(tmp_path):
         pass
     assert (tmp_path / DATABASE_NAME).read_bytes() == before
+
+
+def test_a_trip_is_unusual_only_among_its_own_drivers(tmp_path, cli):
+    with writing(tmp_path) as store:
+        record, _ = log_trip(store, "ann")
+        wild = replace(record.scored, aggin=9000, aggin_low=8000, aggin_high=9999)
+        others = [("ann", record.scored)] * 4 + [("ann", wild), ("bob", wild)]
+        for at, (driver, scored) in enumerate(others):
+            store.commit(Changes({"": replace(record, id=str(at), driver=driver, scored=scored)}))
+    marks = [trip["unusual"] for trip in cli("trips", "--store", tmp_path, "--json").json]
+    assert marks == [None] * 5 + ["higher", None]
 
 
 def test_trips_are_listed_by_driver_and_exported(tmp_path, cli):
