@@ -1,0 +1,52 @@
+"""Fetch, check and install the newest model release for this logger.
+
+A running logger takes it for its next trip. A refusal changes no model, and exits 1.
+"""
+
+import argparse
+import socket
+from dataclasses import asdict
+from pathlib import Path
+
+from drivenorm.cli.console import print_json, printable
+from drivenorm.cli.options import add_json_option, within
+from drivenorm.update.releases import DEFAULT_CHANNEL
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--from", dest="address", required=True, metavar="URL_OR_DIR", help="the repository")
+    add("--root", type=Path, required=True, metavar="ROOT_JSON", help="a trusted 1.root.json")
+    add("--store", type=Path, required=True, metavar="DIR", help="the logger's state folder")
+    add("--channel", default=DEFAULT_CHANNEL, help="default %(default)s")
+    add(
+        "--device",
+        default=socket.gethostname(),
+        metavar="ID",
+        help="decides the place in a staged rollout; by default the host name",
+    )
+    add(
+        "--deadline",
+        type=within(float, 0.1, 86_400),
+        default=60,
+        metavar="SECONDS",
+        help="for downloads and self-test together; default %(default)s",
+    )
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from drivenorm.update.install import update
+
+    outcome = update(
+        args.address,
+        args.root,
+        args.store,
+        channel=args.channel,
+        device=args.device,
+        deadline_s=args.deadline,
+    )
+    if args.json:
+        print_json(asdict(outcome))
+    else:
+        print(printable(outcome.message))

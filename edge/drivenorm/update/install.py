@@ -1,0 +1,133 @@
+"""One update, from the repository's metadata to the ledger."""
+
+import hashlib
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from tuf.api.metadata import TargetFile
+
+from drivenorm.files import replacing
+from drivenorm.update.fetch import Source
+from drivenorm.update.ledger import ModelFolder
+from drivenorm.update.lock import locked
+from drivenorm.update.releases import Release, compatibility, newest_for
+from drivenorm.update.selftest import self_test
+from drivenorm_dbc.errors import InputError
+
+
+@dataclass(frozen=True)
+class Outcome:
+    message: str
+    release: int | None = None  # the one that this logger is offered
+    installed: str | None = None  # the model, if it was installed just now
+
+
+def update(
+    address: str, root_path: Path, store: Path, *, channel: str, device: str, deadline_s: float
+) -> Outcome:
+    """Install the newest release for this logger. A refusal raises InputError."""
+    folder = ModelFolder(store)
+    folder.create()
+    with _only_update(folder), tempfile.TemporaryDirectory() as scratch:
+        folder.sweep()
+        with _deadline(deadline_s, address):
+            source = Source(address, root_path, folder, Path(scratch))
+            targets = source.refresh()
+            release = newest_for(targets, channel, device)
+            if release is None or source.is_superseded(release):
+                return Outcome(_explain_no_offer(list(targets), channel, device))
+            target = targets[release]
+            if message := _reason_to_skip(folder, release, target.hashes.get("sha256", "")):
+                source.record(release)
+                return Outcome(message, release.number)
+            model, packed = _fetch_and_try(source, release, target)
+        source.record(release)
+        sha256 = hashlib.sha256(packed).hexdigest()
+        with replacing(folder.bundle_path(sha256)) as file:
+            file.write(packed)
+        with folder.editing() as ledger:
+            ledger.add(model, sha256, release.number)
+        folder.sweep()
+    message = f"Installed release {release.number}. The next trip uses {model}."
+    return Outcome(message, release.number, model)
+
+
+def _explain_no_offer(releases: list[Release], channel: str, device: str) -> str:
+    channels = sorted({release.channel for release in releases})
+    if channel in channels:
+        return f"No new release of the channel {channel} reaches {device} yet."
+    return f"The channel {channel} has no release. Channels: {', '.join(channels) or 'none'}."
+
+
+def _reason_to_skip(folder: ModelFolder, release: Release, sha256: str) -> str | None:
+    with folder.editing() as ledger:
+        removed = ledger.removed.get(sha256)
+        if removed and removed.fault:
+            raise InputError(
+                f"release {release.number} is {removed.model}, which failed on this logger: "
+                f"{removed.fault}. Publish another model."
+            )
+        if removed and removed.release == release.number:
+            return f"Release {release.number} was rolled back here, and waits for a later one."
+        for active in ledger.installed[:1]:
+            if active.sha256 == sha256 and folder.read_bundle(active):
+                active.release = release.number
+                return f"Up to date: release {release.number}, {active.model}."
+    return None
+
+
+def _fetch_and_try(source: Source, release: Release, target: TargetFile) -> tuple[str, bytes]:
+    from drivenorm.model.bundle import MAX_BUNDLE_BYTES
+
+    name = f"release {release.number}"
+    if release.compatibility != compatibility():
+        raise InputError(
+            f"{name} is incompatible: it needs bundles of kind {release.compatibility}, and this "
+            f"drivenorm opens {compatibility()}. Upgrade it, or put it on another channel."
+        )
+    if target.length > MAX_BUNDLE_BYTES:
+        raise InputError(f"{name} is over the {MAX_BUNDLE_BYTES >> 20} MiB limit for a bundle.")
+    path = source.download(target)
+    try:
+        return self_test(path), path.read_bytes()
+    except InputError as error:
+        raise InputError(f"{name} failed its self-test: {error}") from None
+
+
+@contextmanager
+def _only_update(folder: ModelFolder) -> Iterator[None]:
+    if not (path := folder.path / "update.lock").exists():
+        path.touch()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(path, wait=False))
+        except BlockingIOError:
+            raise InputError(f"{folder.path}: another update is running. Let it end.") from None
+        yield
+
+
+class _Overdue(BaseException):
+    """Not an Exception, which python-tuf and urllib3 would catch and retry."""
+
+
+@contextmanager
+def _deadline(limit_s: float, address: str) -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        raise _Overdue
+
+    former = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, limit_s)
+    try:
+        yield
+    except _Overdue:
+        raise InputError(
+            f"{address}: the download or the self-test stalled, and the deadline of {limit_s:g} s "
+            "has passed. Try again, or raise --deadline."
+        ) from None
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, former)

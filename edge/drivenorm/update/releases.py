@@ -1,0 +1,48 @@
+"""What a repository says about its releases, as publisher and logger both read it."""
+
+import hashlib
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+import msgspec
+
+DEFAULT_CHANNEL = "stable"
+
+# Fields of our own in TUF's signed metadata.
+REPOSITORY_ID_FIELD = "x-drivenorm-repository"  # in root
+SIGNED_FIELD = "x-drivenorm-signed"  # in timestamp: Unix seconds
+
+
+class Release(msgspec.Struct, frozen=True):
+    """The `custom` field of a TUF target."""
+
+    number: int
+    channel: str
+    percent: int
+    model: str
+    compatibility: str
+
+    @property
+    def target_path(self) -> str:
+        return f"{self.number}.bundle"
+
+    def reaches(self, device: str) -> bool:
+        # The place depends on the device alone, so that a fix reaches those who got the fault.
+        digest = hashlib.sha256(device.encode(errors="surrogateescape")).digest()
+        return int.from_bytes(digest) % 100 < self.percent
+
+
+def newest_for(releases: Iterable[Release], channel: str, device: str) -> Release | None:
+    offered = (each for each in releases if each.channel == channel and each.reaches(device))
+    return max(offered, key=lambda release: release.number, default=None)
+
+
+def compatibility() -> str:
+    """Name the bundles that this drivenorm opens, so that others need not be downloaded."""
+    from drivenorm.model.bundle import FORMAT, Contract
+
+    return f"{FORMAT}-{hashlib.sha256(msgspec.json.encode(Contract())).hexdigest()[:8]}"
+
+
+def as_date(time_s: float) -> str:
+    return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,120 @@
+"""What a publisher does to a repository."""
+
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from securesystemslib.signer import Signer
+from tuf.api.exceptions import LengthOrHashMismatchError
+from tuf.api.metadata import Root, Signed, Snapshot, Targets, Timestamp
+
+from drivenorm.update.lock import locked
+from drivenorm.update.releases import REPOSITORY_ID_FIELD, Release, as_date, compatibility
+from drivenorm_dbc.errors import InputError
+from drivenorm_export.release.keys import Keys
+from drivenorm_export.release.repository import LIFETIME_DAYS, Repository
+
+NEAR_EXPIRY_DAYS = {"root": 180, "targets": 60, "snapshot": 7, "timestamp": 7}
+
+_ALWAYS_SIGNED = (Snapshot.type, Timestamp.type)
+
+
+def init(path: Path, keys: Keys, valid_days: float | None) -> None:
+    (path / "targets").mkdir(parents=True, exist_ok=True)
+    with locked(path, wait=True):
+        if any(path.glob("metadata/*.root.json")):
+            raise InputError(f"{path}: is a repository already. Name a new folder.")
+        repository = Repository(path)
+        repository.root.unrecognized_fields[REPOSITORY_ID_FIELD] = str(uuid.uuid4())
+        signers = {role: [keys.create(role)] for role in LIFETIME_DAYS}
+        for role, [signer] in signers.items():
+            repository.root.add_key(signer.public_key, role)
+        repository.commit(signers, valid_days)
+
+
+def publish(
+    path: Path, bundle: Path, keys: Keys, *, channel: str, percent: int, valid_days: float | None
+) -> Release:
+    """Add a release. The channel's newest bundle at another percentage keeps its number."""
+    from drivenorm.model.bundle import load_model
+
+    model, packed = load_model(bundle).identity, bundle.read_bytes()
+    with opened(path) as repository:
+        signers = _signers(repository, keys, (Targets.type, *_ALWAYS_SIGNED))
+        releases = repository.releases()
+        number = releases[-1].number + 1 if releases else 1
+        earlier = [release for release in releases if release.channel == channel]
+        if earlier and earlier[-1].model == model and earlier[-1].percent != percent:
+            number = earlier[-1].number
+        for overtaken in earlier:
+            if overtaken.percent <= percent:
+                del repository.targets.targets[overtaken.target_path]
+        release = Release(number, channel, percent, model, compatibility())
+        repository.add(release, packed)
+        repository.commit(signers, valid_days)
+    return release
+
+
+def resign(path: Path, keys: Keys, valid_days: float | None) -> list[str]:
+    """Renew snapshot and timestamp, and any other role past half its life whose key is at hand."""
+    with opened(path) as repository:
+        due = [
+            role.type
+            for role in (repository.root, repository.targets)
+            if _expires_within(role, LIFETIME_DAYS[role.type] / 2)
+            and keys.find(repository.root, role.type)
+        ]
+        signers = _signers(repository, keys, (*due, *_ALWAYS_SIGNED))
+        repository.commit(signers, valid_days)
+    return list(signers)
+
+
+def rotate(path: Path, keys: Keys, roles: Collection[str], valid_days: float | None) -> None:
+    """Give these roles new keys, and revoke their old ones."""
+    with opened(path) as repository:
+        root = repository.root
+        signers = _signers(repository, keys, {Root.type, *_ALWAYS_SIGNED}.difference(roles))
+        signers[Root.type] = [keys.require(root, Root.type)]
+        for role in set(roles):
+            # The old key signs once more, for readers who have yet to see the new root.
+            old, new = keys.find(root, role), keys.create(role)
+            signers[role] = [old, new] if old else [new]
+            root.revoke_key(root.roles[role].keyids[0], role)
+            root.add_key(new.public_key, role)
+        repository.commit(signers, valid_days)
+
+
+def find_problems(repository: Repository, within_days: float | None) -> Iterator[str]:
+    """Yield what would make a logger refuse the repository, now or soon."""
+    for role in repository.roles:
+        if _expires_within(
+            role, NEAR_EXPIRY_DAYS[role.type] if within_days is None else within_days
+        ):
+            yield (
+                f"{role.type} {'expired' if role.is_expired() else 'expires'} on "
+                f"{as_date(role.expires.timestamp())}. Run `drivenorm release resign` with its key."
+            )
+    for target in repository.targets.targets.values():
+        bundle = repository.bundle_path(target)
+        try:
+            target.verify_length_and_hashes(bundle.read_bytes())
+        except (FileNotFoundError, LengthOrHashMismatchError):
+            yield f"{bundle}: missing or changed. Publish the bundle again."
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Repository]:
+    if not (path / "metadata").is_dir():
+        raise InputError(f"{path}: not a repository. Create one with `drivenorm release init`.")
+    with locked(path, wait=True):
+        yield Repository.open(path)
+
+
+def _signers(repository: Repository, keys: Keys, roles: Collection[str]) -> dict[str, list[Signer]]:
+    return {role: [keys.require(repository.root, role)] for role in roles}
+
+
+def _expires_within(role: Signed, days: float) -> bool:
+    return role.is_expired(datetime.now(UTC) + timedelta(days))

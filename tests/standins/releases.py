@@ -1,0 +1,90 @@
+"""Variants of the shipped bundle, a publisher, and a static file host on loopback."""
+
+import shutil
+import threading
+from functools import cache, partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import msgspec
+
+from drivenorm.model.bundle import load_model, pack_bundle, unpack_bundle
+from drivenorm_export.release import publisher
+from drivenorm_export.release.keys import Keys
+
+shipped = cache(load_model)
+
+
+def variant(name, onnx_model=None, **changes):
+    manifest = msgspec.structs.replace(shipped().manifest, training={"name": name}, **changes)
+    return pack_bundle(manifest, onnx_model or shipped().onnx_model)
+
+
+@cache
+def identity(name):
+    return unpack_bundle(variant(name)).identity
+
+
+def extended(nodes, constants):
+    """The shipped network, followed by nodes that turn `plain` into `outputs`."""
+    import onnx
+
+    model = onnx.load_from_string(shipped().onnx_model)
+    for node in model.graph.node:
+        node.output[:] = ["plain" if name == "outputs" else name for name in node.output]
+    model.graph.node.extend(nodes)
+    model.graph.initializer.extend(
+        value if isinstance(value, onnx.TensorProto) else onnx.numpy_helper.from_array(value, name)
+        for name, value in constants.items()
+    )
+    return model.SerializeToString()
+
+
+class Publisher:
+    def __init__(self, folder):
+        self.path, self.key_folder = folder / "repo", folder / "keys"
+        self.root = folder / "root.json"
+        self.keys = Keys(self.path, self.key_folder)
+        publisher.init(self.path, self.keys, None)
+        shutil.copy(self.path / "metadata/1.root.json", self.root)
+
+    def publish(self, name, packed=None, channel="stable", percent=100):
+        bundle = self.path.with_name(f"{name}.bundle")
+        bundle.write_bytes(packed or variant(name))
+        return publisher.publish(
+            self.path, bundle, self.keys, channel=channel, percent=percent, valid_days=None
+        )
+
+    def copy(self, name):
+        return shutil.copytree(self.path, self.path.with_name(name))
+
+
+class FileHost(ThreadingHTTPServer):
+    """`send_bundle(connection)`, if set, sends the body in place of a bundle."""
+
+    send_bundle = None
+
+    def __init__(self, folder, tls=None):
+        super().__init__(("127.0.0.1", 0), partial(_Handler, directory=folder))
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"http{'s' if tls else ''}://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def server_close(self):
+        self.shutdown()
+        super().server_close()
+
+    def handle_error(self, request, address):
+        """Clients that refuse a download hang up."""
+
+
+class _Handler(SimpleHTTPRequestHandler):
+    def do_GET(self):
+        if not (self.server.send_bundle and self.path.endswith(".bundle")):
+            return super().do_GET()
+        self.send_response(200)
+        self.end_headers()
+        return self.server.send_bundle(self.connection)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,138 @@
+"""The counterparts of the paper's tables, as Markdown."""
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import spearmanr, variation
+from sklearn.metrics import precision_recall_fscore_support
+
+from drivenorm_training.metrics import cluster_styles
+from drivenorm_training.paper.experiment import (
+    MODEL_BASED,
+    PRODUCT,
+    QUICK,
+    Experiment,
+    Run,
+    scores,
+)
+from drivenorm_training.paper.model_based import share_within_band
+from drivenorm_training.paper.networks import LOSS_GOAL
+from drivenorm_training.simulator.names import STYLES
+
+AGREEMENT_TARGET = 0.9
+
+
+def markdown(experiment: Experiment) -> str:
+    parts = _preface, _agreement, _depths, _seeds, _scores, _spreads, _styles, _costs
+    return "\n\n".join(part(experiment) for part in parts) + "\n"
+
+
+def rank_correlation(first: Sequence[Run], second: Sequence[Run]) -> float:
+    return float(spearmanr(scores(first), scores(second)).statistic)
+
+
+def style_measures(aggin: NDArray[np.float64], styles: Sequence[str | None]) -> list[float]:
+    """Precision, recall and F1 of k-means, each a mean over the styles."""
+    found = [STYLES[at] for at in cluster_styles(aggin.tolist())]
+    return list(precision_recall_fscore_support(styles, found, average="macro")[:3])
+
+
+def _preface(experiment: Experiment) -> str:
+    budget = experiment.budget
+    caution = "\n**A quick run: the baselines are barely trained, so their figures mean nothing.**"
+    return (
+        f"All drivers are simulated: {len(experiment.drivers)} of them, {budget.drive_s / 60:g} "
+        f"minutes on each road. Seed {experiment.seed}, model `{experiment.model.identity}`."
+    ) + (caution if budget == QUICK else "")
+
+
+def _agreement(experiment: Experiment) -> str:
+    runs = experiment.all_roads
+    found = {name: rank_correlation(own, runs[MODEL_BASED]) for name, own in runs.items()}
+    verdict = "met" if found[PRODUCT] >= AGREEMENT_TARGET else "not met"
+    return _table(
+        "Agreement with the model-based method",
+        ("method", "rank correlation", "target"),
+        (
+            (name, f"{value:.3f}", f"{AGREEMENT_TARGET}: {verdict}" if name == PRODUCT else "")
+            for name, value in found.items()
+            if name != MODEL_BASED
+        ),
+    )
+
+
+def _depths(experiment: Experiment) -> str:
+    rows = []
+    for depth, runs in experiment.depths.items():
+        iterations, losses = [len(r.losses) for r in runs], [r.losses[-1] for r in runs]
+        reached = f"{sum(loss <= LOSS_GOAL for loss in losses)} of {len(runs)}"
+        span = f"{min(iterations)} to {max(iterations)}"
+        rows.append((str(depth), span, f"{np.median(losses):.4f}", reached))
+    header = "hidden layers", "iterations", "median final loss", f"fits that reach {LOSS_GOAL}"
+    return _table("Table 1. Depth of the published gAE", header, rows)
+
+
+def _seeds(experiment: Experiment) -> str:
+    seeds = experiment.seeds
+    spread = variation([scores(runs) for runs in seeds], ddof=1).mean()
+    correlation = np.mean([rank_correlation(*pair) for pair in combinations(seeds, 2)])
+    return _table(
+        "The published gAE from seed to seed",
+        ("seeds", "variation of one driver's AggIn", "rank correlation between two seeds"),
+        [(str(len(seeds)), f"{spread:.0%}", f"{correlation:.2f}")],
+    )
+
+
+def _scores(experiment: Experiment) -> str:
+    by_driver = np.transpose([scores(runs) for runs in experiment.all_roads.values()])
+    return _table(
+        "Table 2. AggIn of each driver",
+        ("driver", *experiment.all_roads),
+        (
+            (drive.driver, *(f"{aggin:.1f}" for aggin in own))
+            for drive, own in zip(experiment.drivers, by_driver, strict=True)
+        ),
+    )
+
+
+def _spreads(experiment: Experiment) -> str:
+    return _table(
+        "Table 3. Coefficient of variation over the drivers",
+        ("method", "CV"),
+        ((name, f"{variation(scores(r), ddof=1):.3f}") for name, r in experiment.all_roads.items()),
+    )
+
+
+def _styles(experiment: Experiment) -> str:
+    styles, rows = [drive.style for drive in experiment.drivers], []
+    for name, runs in experiment.all_roads.items():
+        both = (style_measures(scores(own), styles) for own in (runs, experiment.one_road[name]))
+        rows.append((name, *(f"{value:.2f}" for measures in both for value in measures)))
+    header = "method", "all roads: precision", "recall", "F1", "one road: precision", "recall", "F1"
+    return _table("Table 4. Styles found by k-means", header, rows)
+
+
+def _costs(experiment: Experiment) -> str:
+    cycle, rows = experiment.model.cycle, []
+    for name, runs in experiment.all_roads.items():
+        # Medians leave out what the first run spends on loading and compiling.
+        training_s, testing_s = np.median([(r.training_s, r.testing_s) for r in runs], axis=0)
+        training = tracking = ["", ""]
+        if runs[0].losses:
+            training = [f"{np.median([len(r.losses) for r in runs]):.0f}", f"{training_s:.2f}"]
+        if speeds := [v for run in runs if (v := run.normalized.speed_kmh) is not None]:
+            error_kmh = np.median([np.std(v - cycle.speed_kmh) for v in speeds])
+            within = min(share_within_band(v, cycle) for v in speeds)
+            tracking = [f"{error_kmh:.2f}", f"{within:.1%}"]
+        rows.append((name, *training, f"{1000 * testing_s:.1f}", *tracking))
+    header = "method", "iterations", "training, s", "testing, ms", "speed error, km/h"
+    title = "Table 5. CPU time for one driver, and how well the cycle is followed"
+    return _table(title, (*header, "in the legal band"), rows)
+
+
+def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = "---", *["--:"] * (len(header) - 1)
+    lines = (f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
+    return "\n".join([f"### {title} (simulated)", "", *lines])
