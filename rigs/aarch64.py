@@ -33,7 +33,6 @@ def compare_demo(work):
     python = (root / "usr/bin/python3").resolve()
     _install(work / "site", python.name.removeprefix("python"))
     environment = {"PYTHONPATH": work / "site", "PYTHONHOME": root / "usr"}
-    environment["ORT_DISABLE_TELEMETRY"] = "1"
     native = _demo([sys.executable], None)
     emulated = _demo([qemu, "-cpu", "cortex-a72", "-L", root, python], environment)
     for here, there in zip(native, emulated, strict=True):

@@ -26,7 +26,7 @@ for module in /modules/*; do insmod $module; done
 {mounts}
 /tools/mount /dev/vda /data
 /tools/mount -o remount,ro /
-export NUMBA_CACHE_DIR=/data/cache ORT_DISABLE_TELEMETRY=1 PYTHONPATH='{python_path}'
+export NUMBA_CACHE_DIR=/data/cache PYTHONPATH='{python_path}'
 {python} {script} $scenario
 /tools/poweroff -f
 """

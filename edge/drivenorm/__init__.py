@@ -1,5 +1,6 @@
 """drivenorm scores the driver, not the road. docs/api.md shows these names in use."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
         score_arrays,
         score_path,
     )
+
+# Unless this is set before it loads, ONNX Runtime reports its use to its makers.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 __all__ = [
     "InputError",

@@ -70,7 +70,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     uplink: UplinkSettings | None = None
 
     def plan(self) -> "DecodePlan":
-        plan = chosen_plan(argparse.Namespace(**msgspec.structs.asdict(self)))
+        plan = chosen_plan(argparse.Namespace(time=None, **msgspec.structs.asdict(self)))
         if plan is None or "pedal" not in _roles(plan):
             raise InputError(
                 "name the signals with --vehicle PROFILE, "
@@ -113,6 +113,8 @@ def add_settings_options(parser: argparse.ArgumentParser) -> None:
 def chosen_settings(args: argparse.Namespace) -> Settings:
     from can.util import cast_from_string
 
+    if args.time:
+        raise InputError("--time names a table's column. A live bus brings its own time.")
     fields = _read_config(args.config) if args.config else {}
     for name in Settings.__struct_fields__:
         if (value := getattr(args, name, None)) is not None:
