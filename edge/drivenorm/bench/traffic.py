@@ -11,7 +11,7 @@ from drivenorm.live.buses.source import SLICE_S
 from drivenorm.model.cycle import Cycle, road_load_mps2
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.recording import _recognize
+from drivenorm.sources.formats import Wanted, open_log
 from drivenorm_dbc.database import load_dbc
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
@@ -52,10 +52,10 @@ class Traffic:
 
 def read_traffic(log: Path, plan: DecodePlan) -> Traffic:
     """Read the first minutes of a log that is known to hold the plan's signals."""
-    if (read_frames := _recognize(log)) is None:
+    if (raw := open_log(LogFile(log))) is None:
         raise InputError(f"{log}: a decoded table has no frames to time. Give a raw CAN log.")
     batches, read_count = [], 0
-    for batch in read_frames(LogFile(log), wanted_keys=plan.keys):
+    for batch in raw.batches(Wanted(plan.filters, plan.keys_by_name)):
         read_count += batch.read_count
         if len(batch.frames):
             batches.append(batch.frames)

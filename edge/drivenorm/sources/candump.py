@@ -13,7 +13,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper, kernel
-from drivenorm.pipeline.frames import FRAME, FrameBatch
+from drivenorm.pipeline.frames import FRAME, FrameBatch, is_wanted
 from drivenorm.sources.chunks import LogFile
 from drivenorm_dbc.plan import BUS_NAME_BYTES, EXTENDED_FLAG, MAX_DATA_BYTES
 
@@ -43,15 +43,15 @@ def is_candump(head: bytes) -> bool:
     return _LINE.search(head) is not None
 
 
-def read_candump(log: LogFile, wanted_keys: NDArray[np.uint32]) -> Iterator[FrameBatch]:
+def read_candump(log: LogFile, filters: NDArray[np.void]) -> Iterator[FrameBatch]:
     """Yield the wanted frames. Lines that cannot be read are counted and reported."""
     tally = np.zeros(1, _TALLY)
-    frames = np.empty(_FRAMES_PER_BATCH, FRAME)
+    frames = np.zeros(_FRAMES_PER_BATCH, FRAME)
     for chunk in log.line_chunks():
         text = np.frombuffer(chunk.removeprefix(codecs.BOM_UTF8), np.uint8)
         position = 0
         while position < len(text):
-            position, kept, read = _scan(text, position, wanted_keys, frames, tally)
+            position, kept, read = _scan(text, position, filters, frames, tally)
             yield FrameBatch(frames[:kept].copy(), read)
         if not chunk.endswith(b"\n"):
             log.warn(f"line {tally['lines'][0]}, the last, has no line end and may be cut off.")
@@ -66,7 +66,7 @@ def read_candump(log: LogFile, wanted_keys: NDArray[np.uint32]) -> Iterator[Fram
 def _scan(
     text: Text,
     start: int,
-    wanted_keys: NDArray[np.uint32],
+    filters: NDArray[np.void],
     frames: NDArray[np.void],
     tallies: NDArray[np.void],
 ) -> tuple[int, int, int]:
@@ -85,7 +85,7 @@ def _scan(
             tally.error_frames += 1
         elif mark + 1 < end and text[mark + 1] == _REMOTE:
             pass
-        elif not _is_wanted(key, wanted_keys):
+        elif not is_wanted(key, filters):
             read += 1
         elif _parse(text, start, mark, end, key, frames[kept]):
             read += 1
@@ -122,14 +122,6 @@ def _hex_number(text: Text, start: int, digit_count: int) -> int:
         if number < 0:
             break
     return number
-
-
-@helper
-def _is_wanted(key: int, wanted_keys: NDArray[np.uint32]) -> bool:
-    found = False
-    for wanted in wanted_keys:
-        found |= wanted == key
-    return found
 
 
 @helper

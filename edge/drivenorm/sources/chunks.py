@@ -9,6 +9,7 @@ from isal import isal_zlib
 from drivenorm_dbc.errors import InputError
 
 CHUNK_BYTES = 1 << 20  # also the longest line
+_HEAD_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW_BITS = 31
 
@@ -23,6 +24,13 @@ class LogFile:
 
     def warn(self, text: str) -> None:
         self.warnings.append(f"{self.path.name}: {text}")
+
+    def head(self) -> bytes:
+        """The start of the content, by which its format is known."""
+        if not self.path.is_file():
+            self.path.stat()
+            raise InputError("not a regular file. Save the data to a file first.")
+        return next(LogFile(self.path).blocks(_HEAD_BYTES), b"")
 
     def blocks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
         """Yield the content, inflated if need be, at most `size` bytes at a time."""

@@ -27,9 +27,9 @@ def find_opener(head: bytes) -> Opener | None:
 
 
 def read_with_python_can(
-    log: LogFile, opener: Opener, wanted_keys: NDArray[np.uint32]
+    log: LogFile, opener: Opener, filters: NDArray[np.void]
 ) -> Iterator[FrameBatch]:
-    wanted, read_count = set(wanted_keys.tolist()), 0
+    wanted, read_count = range(1 << 32), 0
     try:
         messages = opener(log)
         for first in messages:

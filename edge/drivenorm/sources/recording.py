@@ -4,26 +4,19 @@ import codecs
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
 from drivenorm.pipeline.decode import Decoder
-from drivenorm.pipeline.frames import FrameBatch
 from drivenorm.pipeline.signals import BREAK, COLUMNS, TIME, Rows
-from drivenorm.sources.candump import is_candump, read_candump
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.python_can_logs import find_opener, read_with_python_can
+from drivenorm.sources.formats import RawLog, Wanted, open_log
 from drivenorm.sources.table import is_table, read_table
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_dbc.profile import ROLES
 
-_FrameReader: TypeAlias = Callable[..., Iterator[FrameBatch]]
-
-_HEAD_BYTES = 8192
 _MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
 _COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json"}
 
@@ -55,7 +48,7 @@ class Recording:
     def samples(self) -> Iterator[Rows]:
         """Yield batches of samples in time order, and a break after the last."""
         paths = self._files_in_time_order() if self.path.is_dir() else [self.path]
-        with _naming(self.path):
+        with naming(self.path):
             total_bytes = sum(path.stat().st_size for path in paths)
         decoder = self._new_decoder()
         latest_s = -np.inf
@@ -73,23 +66,21 @@ class Recording:
             raise InputError(" ".join([f"{self.path}: holds no frames or rows.", *self.warnings]))
 
     def _new_decoder(self) -> Decoder | None:
-        return Decoder(self._plan) if self._plan else None
+        return Decoder(self._plan) if self._plan and len(self._plan.routes) else None
 
     def _read(self, log: LogFile, decoder: Decoder | None) -> Iterator[Rows]:
-        with _naming(log.path):
-            read_frames = _recognize(log.path)
-            if read_frames is None:
+        with naming(log.path):
+            if raw := open_log(log):
+                yield from filter(len, self._decode(raw, decoder or Decoder(None)))
+            elif is_table(log.head()):
                 yield from filter(len, read_table(log, COLUMNS[: 1 + len(self._needed_roles)]))
-                return
-            if decoder is None:
-                raise InputError(
-                    "a CAN log needs its signals named: give --vehicle PROFILE, "
-                    "or --dbc FILE --speed MESSAGE.SIGNAL --pedal MESSAGE.SIGNAL."
-                )
-            for batch in read_frames(log, wanted_keys=decoder.plan.keys):
-                self.frame_count += batch.read_count
-                if len(samples := decoder.decode(batch.frames)):
-                    yield samples
+            else:
+                raise unknown_format(log)
+
+    def _decode(self, raw: RawLog, decoder: Decoder) -> Iterator[Rows]:
+        for batch in raw.batches(Wanted(decoder.plan.filters, decoder.plan.keys_by_name)):
+            self.frame_count += batch.read_count
+            yield decoder.decode(batch.frames)
 
     def _files_in_time_order(self) -> list[Path]:
         starts_s: dict[Path, float] = {}
@@ -118,29 +109,21 @@ class Recording:
         self.warnings += [f"No {role} signal: {why}." for role, why in absences.items()]
 
 
-def _recognize(path: Path) -> _FrameReader | None:
-    """Return a log's reader, or None for a decoded table. Content decides, not the name."""
-    if not path.is_file():
-        raise InputError("not a regular file. Save the data to a file first.")
-    head = next(LogFile(path).blocks(_HEAD_BYTES), b"")
-    if opener := find_opener(head):
-        return partial(read_with_python_can, opener=opener)
-    if is_candump(head):
-        return read_candump
-    if is_table(head):
-        return None
+def unknown_format(log: LogFile) -> InputError:
+    """Say why a file is neither a log nor a table."""
+    head = log.head()
     if not head.strip():
-        raise UnknownFormatError("the file is empty.")
+        return UnknownFormatError("the file is empty.")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError("this is UTF-16 text. Save it as UTF-8.")
-    raise UnknownFormatError(
+        return InputError("this is UTF-16 text. Save it as UTF-8.")
+    return UnknownFormatError(
         f"not a known format (it starts {head[:24]!r}). drivenorm reads candump -l, ASC, BLF, TRC "
         "and MF4 logs, and CSV with the columns time_s, speed_kmh and pedal_pct."
     )
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def naming(path: Path) -> Iterator[None]:
     """Put the file's name in front of whatever goes wrong with it."""
     try:
         yield
