@@ -179,6 +179,13 @@ def virtual_link():
     check(is_kept and got.frames["data"][0, 11] == 11, "on vcan, only a wanted FD frame is kept")
     check(got.counts.error_frames == 1 and "bus-off" in got.fault, "bus-off is noticed")
 
+    source = open_source(settings, Settings(vehicle="j1939").plan(), SteadyClock())
+    speeds = [EXTENDED | 0x18FEF100, EXTENDED | 0x0CFEF127]
+    for identifier in (*speeds, EXTENDED | 0x18FEF000, 0x100):
+        sender.send(struct.pack("=IB11x", identifier, 8))
+    is_kept = source.receive().frames["key"].tolist() == speeds
+    check(is_kept, "the kernel passes a J1939 message from any sender, and no other")
+
 
 def flap():
     link_up("can0", listen_only=True)

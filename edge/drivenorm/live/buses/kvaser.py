@@ -30,7 +30,7 @@ from drivenorm.live.buses.source import (
     Reception,
 )
 from drivenorm.live.clock import SteadyClock
-from drivenorm.pipeline.frames import FRAME
+from drivenorm.pipeline.frames import EVERY_FRAME, FRAME, is_wanted
 from drivenorm.pipeline.signals import TRIP_TIMEOUT_S
 from drivenorm.store.records import Counts
 from drivenorm_dbc.errors import InputError
@@ -64,11 +64,11 @@ class SilentKvaserBus(BusABC):
         data_bitrate: int = 2_000_000,
         accept_virtual: bool = False,
         allow_ack: bool = False,
-        keys: NDArray[np.uint32] | None = None,
+        filters: NDArray[np.void] = EVERY_FRAME,
         clock: SteadyClock | None = None,
     ) -> None:
         self._canlib = Canlib()
-        self._keys = np.empty(0, np.uint32) if keys is None else keys
+        self._filters = filters
         self._clock = clock or SteadyClock()
         self._reads = np.zeros(_MAX_READS_PER_SLICE, _READ)
         self._frames = np.zeros(_MAX_READS_PER_SLICE, FRAME)
@@ -144,7 +144,7 @@ class SilentKvaserBus(BusABC):
     def _read(self, handle: int, nap_count: int) -> tuple[int, int, Counts]:
         read, sleep = self._canlib.read_wait, self._usleep
         status, count = _drain(read, sleep, handle, self._reads, nap_count)
-        kept, frames, overruns, errors = _sort(self._reads[:count], self._keys, self._frames)
+        kept, frames, overruns, errors = _sort(self._reads[:count], self._filters, self._frames)
         return status, kept, Counts(frames, overruns=overruns, error_frames=errors)
 
     def _is_bus_off(self) -> bool:
@@ -238,7 +238,7 @@ def _read_into(read_wait: Callable[..., int], handle: int, address: int, wait_ms
 
 @kernel
 def _sort(
-    reads: NDArray[np.void], keys: NDArray[np.uint32], frames: NDArray[np.void]
+    reads: NDArray[np.void], filters: NDArray[np.void], frames: NDArray[np.void]
 ) -> tuple[int, int, int, int]:
     """Keep wanted frames, timed in ticks. Count them, all data frames, overruns and errors."""
     kept = data_frames = overruns = errors = 0
@@ -249,10 +249,9 @@ def _sort(
             continue
         data_frames += 1
         key = read.id | (EXTENDED_FLAG if read.flags & MSG_EXT else 0)
-        for wanted in keys:
-            if key == wanted:
-                _keep(read, key, frames[kept])
-                kept += 1
+        if is_wanted(key, filters):
+            _keep(read, key, frames[kept])
+            kept += 1
     return kept, data_frames, overruns, errors
 
 

@@ -13,6 +13,7 @@ from drivenorm.live.buses.socketcand import SocketcandBus
 from drivenorm.live.buses.source import MAY_ACK, VIRTUAL, DriverError, NotSilentError, Source
 from drivenorm.live.clock import SteadyClock
 from drivenorm.live.config import BusOptions, Settings
+from drivenorm.pipeline.frames import EVERY_FRAME
 from drivenorm_dbc.errors import InputError, nearest_names
 from drivenorm_dbc.plan import DecodePlan
 
@@ -66,16 +67,19 @@ def _open(
     filters_in_kernel: bool,
 ) -> Source:
     options: dict[str, Any] = settings.bus_options
-    allow_ack, keys = settings.allow_ack, plan.keys if plan else np.empty(0, np.uint32)
+    allow_ack = settings.allow_ack
+    keys, filters = (plan.keys, plan.filters) if plan else (np.empty(0, np.uint32), EVERY_FRAME)
     if interface not in can.VALID_INTERFACES:
         raise InputError(f"no such interface. {nearest_names(interface, can.VALID_INTERFACES)}")
     if kinds := _OPTIONS.get(interface):
         _check_options(options, kinds)
     if interface == "kvaser":
-        return SilentKvaserBus(channel, allow_ack=allow_ack, keys=keys, clock=clock, **options)
+        return SilentKvaserBus(
+            channel, allow_ack=allow_ack, filters=filters, clock=clock, **options
+        )
     if interface == "socketcan":
-        filtered = keys if filters_in_kernel else None
-        return SocketCanSource(str(channel), filtered, clock, allow_ack, options.get("bitrate"))
+        filters = filters if filters_in_kernel else EVERY_FRAME
+        return SocketCanSource(str(channel), filters, clock, allow_ack, options.get("bitrate"))
     if interface == "socketcand":
         if "host" not in options:
             raise InputError("name the server with --bus-option host=NAME.")

@@ -36,12 +36,12 @@ _FRAME_BYTES = _RECEIVED.itemsize - 16
 
 
 class SocketCanSource:
-    """Without `keys`, it takes every frame."""
+    """The kernel passes on only the frames that match `filters`."""
 
     def __init__(
         self,
         channel: str,
-        keys: NDArray[np.uint32] | None,
+        filters: NDArray[np.void],
         clock: SteadyClock,
         allow_ack: bool,
         bitrate: int | None = None,
@@ -54,7 +54,7 @@ class SocketCanSource:
             raise DriverError("this system has no SocketCAN. On Linux: modprobe can-raw") from None
         try:
             link = _usable_link(channel, bitrate, allow_ack)
-            self._bind(channel, keys)
+            self._bind(channel, filters)
         except BaseException:
             self._socket.close()
             raise
@@ -79,11 +79,12 @@ class SocketCanSource:
     def shutdown(self) -> None:
         self._socket.close()
 
-    def _bind(self, channel: str, keys: NDArray[np.uint32] | None) -> None:
+    def _bind(self, channel: str, filters: NDArray[np.void]) -> None:
         option = self._socket.setsockopt
-        if keys is not None:
-            filters = np.column_stack([keys, np.full_like(keys, 0xFFFFFFFF ^ _ERROR_FLAG)])
-            option(socket.SOL_CAN_RAW, socket.CAN_RAW_FILTER, filters.tobytes())
+        in_kernel = filters.copy()
+        # With the error flag in its mask, a filter would pass nothing but error frames.
+        in_kernel["mask"] = (filters["mask"] | _RTR_FLAG) & (0xFFFFFFFF ^ _ERROR_FLAG)
+        option(socket.SOL_CAN_RAW, socket.CAN_RAW_FILTER, in_kernel.tobytes())
         option(socket.SOL_CAN_RAW, _CAN_RAW_ERR_FILTER, _ALL_ERRORS)
         option(socket.SOL_CAN_RAW, socket.CAN_RAW_FD_FRAMES, 1)
         option(socket.SOL_SOCKET, _SO_TIMESTAMP, 1)
