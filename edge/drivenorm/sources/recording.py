@@ -13,6 +13,7 @@ from drivenorm.pipeline.signals import BREAK, COLUMNS, TIME, Rows
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import RawLog, Wanted, open_log
 from drivenorm.sources.table import is_table, read_table
+from drivenorm.store.reader import is_store, read_samples
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_dbc.profile import ROLES
@@ -47,6 +48,10 @@ class Recording:
 
     def samples(self) -> Iterator[Rows]:
         """Yield batches of samples in time order, and a break after the last."""
+        if is_store(self.path):
+            yield from read_samples(self.path)
+            yield BREAK
+            return
         paths = self._files_in_time_order() if self.path.is_dir() else [self.path]
         with naming(self.path):
             total_bytes = sum(path.stat().st_size for path in paths)

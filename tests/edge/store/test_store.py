@@ -13,12 +13,12 @@ from drivenorm.live.config import Settings
 from drivenorm.live.recorder import Recorder
 from drivenorm.pipeline.result import summarize
 from drivenorm.pipeline.signals import TIME
-from drivenorm.pipeline.stream import Pipeline
 from drivenorm.store.reader import read_samples, read_trips, verify
 from drivenorm.store.records import Changes
 from drivenorm.store.schema import DATABASE_NAME
 from drivenorm.store.writer import StoreWriter
 from drivenorm_dbc.errors import InputError
+from standins.releases import identity, variant
 from standins.vehicle import drive, receptions
 
 MODEL = load_model()
@@ -66,15 +66,18 @@ def test_a_trip_comes_back_as_it_went_in(tmp_path):
     assert summarize([stored.trip], MODEL) == record.scored
 
 
-def test_a_store_replays_to_the_scores_of_its_trips(tmp_path):
+def test_a_store_replays_to_the_scores_of_its_trips(tmp_path, cli):
     for _ in range(2):  # both on the same clock, as after a start without a clock battery
         with writing(tmp_path) as store:
             record, _ = log_trip(store)
-    pipeline = Pipeline(MODEL)
-    trips = [trip for ticks in read_samples(tmp_path) for trip in pipeline.feed(ticks)]
-    assert [summarize([trip], MODEL).aggin for trip in trips] == [
-        pytest.approx(record.scored.aggin)
-    ] * 2
+    (newer := tmp_path / "newer.bundle").write_bytes(variant("newer"))
+    [result] = cli("replay", tmp_path, "--model", newer, "--json").json
+    assert result["model"] == identity("newer")
+    assert [trip["aggin"] for trip in result["trips"]] == [pytest.approx(record.scored.aggin)] * 2
+
+    assert cli("decode", tmp_path, "-o", tmp_path / "samples.csv").status == 0
+    exported_s = np.loadtxt(tmp_path / "samples.csv", delimiter=",", skiprows=1, usecols=TIME)
+    assert np.isin(stored_times_s(tmp_path)[:3000].round(1), exported_s).all()
 
 
 def test_setting_the_clock_midway_dates_the_whole_trip(tmp_path):
