@@ -41,8 +41,8 @@ WHEEL_M, DRIVELINE_EFFICIENCY = 0.315, 0.9
 GEAR_RATIOS = np.array([14.2, 8.3, 5.6, 4.1, 3.2, 2.6])
 FULL_LOAD_RPM, FULL_LOAD_NM = [800, 1500, 2200, 4500, 6000, 6500], [120, 195, 240, 240, 195, 0]
 ENGINE_DRAG_NM = 18
-LAUNCH_RPM, LOWEST_CRUISE_RPM = 1500, 1300
-KICKDOWN_LOAD = 0.7
+LAUNCH_RPM = 1500
+SHIFT_PEDAL_PCT, DOWNSHIFT_RPM = [15, 100], [1300, 3500]
 PEDAL_PCT, PEDAL_LOAD = [0, 10, 25, 45, 70, 100], [0, 0.08, 0.3, 0.6, 0.86, 1]
 PEDAL_NOISE_PCT = 0.4
 
@@ -216,19 +216,22 @@ def smoothed(values: np.ndarray, width_s: float) -> np.ndarray:
     return np.convolve(np.pad(values, half, "edge"), kernel / kernel.sum(), "valid")
 
 
+def force_at_pedal_n(pedal_pct: float, speed_mps: np.ndarray) -> np.ndarray:
+    """The force in the highest gear that the shift map allows: more pedal asks for more revs."""
+    rpm, full_n = engine_rpm(speed_mps), full_force_n(speed_mps)
+    drag_n = at_wheels_n(ENGINE_DRAG_NM) * (rpm > FULL_LOAD_RPM[0])
+    force_n = np.interp(pedal_pct, PEDAL_PCT, PEDAL_LOAD) * (full_n + drag_n) - drag_n
+    gear = (rpm[1:] > np.interp(pedal_pct, SHIFT_PEDAL_PCT, DOWNSHIFT_RPM)).sum(axis=0)
+    return np.choose(gear, force_n)
+
+
 def pedal_pct(speed_mps: np.ndarray, grade: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The pedal in the highest gear that neither lugs the engine nor needs a kickdown."""
-    force_n = 1.04 * MASS_KG * np.gradient(speed_mps, SAMPLE_S) + resistance_n(speed_mps, grade)
-    drag_n = at_wheels_n(ENGINE_DRAG_NM) * (engine_rpm(speed_mps) > FULL_LOAD_RPM[0])
-    full_n = full_force_n(speed_mps)
-    loads = (force_n + drag_n) / np.maximum(full_n + drag_n, 1)
-    fits = (engine_rpm(speed_mps) > LOWEST_CRUISE_RPM) & (
-        smoothed(force_n, 3) < KICKDOWN_LOAD * full_n
-    )
-    highest = len(GEAR_RATIOS) - 1 - fits[::-1].argmax(axis=0)
-    gear = np.where(fits.any(axis=0), highest, full_n.argmax(axis=0))
-    load = np.where(speed_mps > 0.1, loads[gear, np.arange(len(gear))], 0)
-    pedal = smoothed(np.interp(load, PEDAL_LOAD, PEDAL_PCT), 0.6)
+    """The least pedal that gives the force which these speeds take."""
+    needed_n = 1.04 * MASS_KG * np.gradient(speed_mps, SAMPLE_S) + resistance_n(speed_mps, grade)
+    steps_pct = np.arange(101.0)
+    enough = np.array([force_at_pedal_n(step, speed_mps) >= needed_n for step in steps_pct])
+    least_pct = np.where(enough.any(axis=0), steps_pct[enough.argmax(axis=0)], 100)
+    pedal = smoothed(least_pct * (speed_mps > 0.1), 0.6)
     return np.clip(pedal + (pedal > 0) * rng.normal(0, PEDAL_NOISE_PCT, len(pedal)), 0, 100)
 
 
