@@ -1,8 +1,21 @@
 """Unpacking Debian packages into a folder, without installing them."""
 
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+
+
+def require_installed(packages):
+    if not shutil.which("dpkg"):
+        raise SystemExit("The rigs need Debian on x86-64.")
+    missing = [
+        package
+        for package in packages
+        if subprocess.run(["dpkg", "-s", package], capture_output=True).returncode
+    ]
+    if missing:
+        raise SystemExit(f"As root, run: apt-get update && apt-get install {' '.join(missing)}")
 
 
 def unpack(root, packages, foreign_architecture=None):

@@ -33,8 +33,8 @@ export NUMBA_CACHE_DIR=/data/cache PYTHONPATH='{python_path}'
 
 
 class Guest:
-    def __init__(self, work, script=_SCRIPT):
-        self._work, self._script = work, script
+    def __init__(self, work):
+        self._work = work
         self.console = work / "console.log"
         debs = unpack(work / "debs", [kernel_package(), "busybox-static"])
         [self._kernel] = debs.glob("boot/vmlinuz-*")
@@ -43,11 +43,10 @@ class Guest:
         self._shares = sorted(folder for folder in folders if not folders & set(folder.parents))
         self._pack_initramfs(debs)
 
-    def new_disk(self, name):
+    def new_disk(self, name, content=None):
         path = self._work / f"{name}.ext4"
-        subprocess.run(
-            ["/sbin/mkfs.ext4", "-qF", "-m0", path, "64M"], check=True, capture_output=True
-        )
+        command = ["/sbin/mkfs.ext4", "-qF", "-m0", *(["-d", content] if content else [])]
+        subprocess.run([*command, path, "64M"], check=True, capture_output=True)
         return path
 
     @contextmanager
@@ -96,7 +95,7 @@ class Guest:
                 ),
                 python=sys.executable,
                 python_path=":".join(sys.path),
-                script=self._script.resolve(),
+                script=_SCRIPT.resolve(),
             )
         )
         (root / "init").chmod(0o755)

@@ -13,6 +13,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from drivenorm.live.lean import lean_imports
+
 STORE, METRICS, LOG = Path("/data/store"), Path("/run/logger.prom"), Path("/run/logger.log")
 FLAGS = f"--interface socketcan --channel can0 --vehicle demo --store {STORE} --json".split()
 EXTENDED = 1 << 31
@@ -66,6 +68,7 @@ def prepare():
 
     warm_up(Settings(vehicle="demo").plan(), load_model())
     os.sync()
+    report(done=True)
 
 
 def drive(synchronous=None):
@@ -100,6 +103,39 @@ def list_trips():
         ticks = int(((times_s > trip.start_s - 0.05) & (times_s < trip.end_s + 0.05)).sum())
         aggin = record.result.aggin
         report(id=record.id, status=record.status, end_s=trip.end_s, ticks=ticks, aggin=aggin)
+
+
+def report_model():
+    from drivenorm.update.ledger import ModelFolder
+
+    faults = []
+    models = [model.identity for _, model in ModelFolder(STORE).usable(faults.append)]
+    report(active=models[0] if models else None, faults=faults)
+
+
+def update(release, last_step, syncing="on"):
+    """Report the model at hand, update, and wait for the cut after that many syncs and renames."""
+    from drivenorm.cli.main import main
+
+    steps = []
+
+    def counted(call):
+        def take_step(*arguments):
+            call(*arguments)
+            steps.append(call)
+            if len(steps) == int(last_step):
+                report(steps=len(steps), status=None)
+                signal.pause()
+
+        return take_step
+
+    report_model()
+    os.fsync = counted(os.fsync if syncing == "on" else lambda descriptor: None)
+    os.replace = counted(os.replace)
+    flags = f"--from /data/repo-{release} --root /data/root.json --store {STORE} --deadline 1500"
+    status = main(["update", *flags.split()])
+    report(steps=len(steps), status=status)
+    signal.pause()
 
 
 def metric(name):
@@ -251,5 +287,9 @@ SCENARIOS = {
     "unsynced": lambda: drive("OFF"),
     "list": list_trips,
     "faults": faults,
+    "update": update,
+    "model": report_model,
 }
-SCENARIOS[sys.argv[1]]()
+scenario, *parameters = sys.argv[1].split(",")
+with lean_imports():
+    SCENARIOS[scenario](*parameters)

@@ -12,7 +12,8 @@ _SCORED_AFTER_S = 70  # the first trip is long enough for a score
 def cut_power(guest, cut_count):
     disk = guest.new_disk("power")
     with guest.boot("prepare", disk) as reports:
-        list(reports)
+        if not list(reports):
+            raise SystemExit(f"the guest stopped early; see {guest.console}")
     control_disk = disk.with_name("control.ext4")
     control_disk.write_bytes(disk.read_bytes())
     chance = random.Random(0)

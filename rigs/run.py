@@ -5,26 +5,31 @@ import sys
 from pathlib import Path
 
 from aarch64 import compare_demo
+from debian import require_installed
 from guest import Guest
 from power import cut_power
+from updates import cut_updates
 
-RIGS = ("faults", "power", "aarch64")
+RIGS = ("faults", "power", "updates", "aarch64")
+PACKAGES = ("e2fsprogs", "iproute2", "qemu-system-x86")  # the rest is unpacked under --work
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=RIGS)
-    parser.add_argument("--cuts", type=int, default=20)
+    parser.add_argument("--only", action="append", choices=RIGS, help="may be repeated")
+    parser.add_argument("--cuts", type=int, default=20, help="while driving; default 20")
     parser.add_argument("--work", type=Path, default=Path(__file__).parents[1] / "build" / "rigs")
     args = parser.parse_args()
     work = args.work.resolve()
+    require_installed(PACKAGES)
     rigs = {
         "faults": lambda: survive_faults(Guest(work / "guest")),
         "power": lambda: cut_power(Guest(work / "guest"), args.cuts),
+        "updates": lambda: cut_updates(Guest(work / "guest")),
         "aarch64": lambda: compare_demo(work / "aarch64"),
     }
     failures = 0
-    for name in [args.only] if args.only else RIGS:
+    for name in args.only or RIGS:
         for has_passed, finding in rigs[name]():
             print(f"{'ok  ' if has_passed else 'FAIL'} {name}: {finding}", flush=True)
             failures += not has_passed

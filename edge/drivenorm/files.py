@@ -29,7 +29,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def refuse_to_overwrite(output: Path, *inputs: Path) -> None:
@@ -37,7 +37,7 @@ def refuse_to_overwrite(output: Path, *inputs: Path) -> None:
         raise InputError(f"{output}: is also an input. Name another file to write.")
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

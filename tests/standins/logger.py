@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from standins import wait_until
+
 DRIVENORM = Path(sys.executable).with_name("drivenorm")
 
 
@@ -22,6 +24,10 @@ class LoggerProcess:
     @property
     def err(self):
         return self._err.read_text()
+
+    def wait_until(self, condition):
+        wait_until(lambda: self.process.poll() is not None or condition())
+        assert self.process.poll() is None, self.err
 
     def stop(self):
         """Send SIGTERM, and return the trips that were printed."""

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from drivenorm.cli.console import print_json, printable
 from drivenorm.cli.options import add_json_option, within
 from drivenorm.live.config import add_settings_options, chosen_settings
+from drivenorm.live.lean import lean_imports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    with lean_imports():
+        return _report(args)
+
+
+def _report(args: argparse.Namespace) -> int:
     from drivenorm.live.doctor import examine
 
     has_failed = False

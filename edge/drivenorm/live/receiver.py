@@ -13,6 +13,7 @@ from drivenorm_dbc.errors import InputError
 _MAX_QUEUED_SLICES = 600  # a minute; past that the driver drops frames, and counts them
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.25, 5.0
 _MAX_BACKLOG_S = 10
+_CALM_SLICES_TO_STOP = 3  # one alone may only have been short of CPU
 
 
 class Receiver:
@@ -54,7 +55,7 @@ class Receiver:
 
     def _drain(self) -> bool:
         """Return whether the source failed, as opposed to being stopped."""
-        give_up_s = None
+        give_up_s, calm_slices = None, 0
         try:
             while True:
                 if self._stopping.is_set():
@@ -66,8 +67,10 @@ class Receiver:
                     return True
                 self._retry_s = _FIRST_RETRY_S
                 self._receptions.put(reception)
-                if give_up_s and (time.monotonic() > give_up_s or not _is_backlog(reception)):
-                    return False
+                if give_up_s:
+                    calm_slices = 0 if _is_backlog(reception) else calm_slices + 1
+                    if calm_slices == _CALM_SLICES_TO_STOP or time.monotonic() > give_up_s:
+                        return False
         finally:
             with suppress(Exception):  # an adapter that is gone may not close either
                 self.source.shutdown()

@@ -1,8 +1,8 @@
 """One update, from the repository's metadata to the ledger."""
 
 import hashlib
+import shutil
 import signal
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -32,10 +32,10 @@ def update(
     """Install the newest release for this logger. A refusal raises InputError."""
     folder = ModelFolder(store)
     folder.create()
-    with _only_update(folder), tempfile.TemporaryDirectory() as scratch:
+    with _only_update(folder), _emptied(store / ".update") as scratch:
         folder.sweep()
         with _deadline(deadline_s, address):
-            source = Source(address, root_path, folder, Path(scratch))
+            source = Source(address, root_path, folder, scratch)
             targets = source.refresh()
             release = newest_for(targets, channel, device)
             if release is None or source.is_superseded(release):
@@ -108,6 +108,17 @@ def _only_update(folder: ModelFolder) -> Iterator[None]:
         except BlockingIOError:
             raise InputError(f"{folder.path}: another update is running. Let it end.") from None
         yield
+
+
+@contextmanager
+def _emptied(scratch: Path) -> Iterator[Path]:
+    """Lend a folder in the store, since on a read-only root there may be no other."""
+    shutil.rmtree(scratch, ignore_errors=True)  # what a power cut left
+    scratch.mkdir()
+    try:
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 class _Overdue(BaseException):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from drivenorm.files import _sync_folder, replacing
+from drivenorm.files import replacing, sync_folder
 from drivenorm.update.lock import locked
 from drivenorm_dbc.errors import InputError
 
@@ -76,7 +76,7 @@ class ModelFolder:
     def create(self) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         for folder in self.path.resolve().parents[:2]:
-            _sync_folder(folder)
+            sync_folder(folder)
 
     def bundle_path(self, sha256: str) -> Path:
         return self.path / f"{sha256}.bundle"

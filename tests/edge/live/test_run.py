@@ -7,7 +7,6 @@ import can
 import pytest
 
 from drivenorm.store.reader import read_trips
-from standins import wait_until
 from standins.kvaser import as_records
 from standins.vehicle import drive
 
@@ -42,7 +41,9 @@ def test_a_killed_logger_leaves_its_trip_scored(server, start_logger, replayed, 
     logger = start_logger(*server.flags)
     server.accept()
     server.send(drive())
-    wait_until(lambda: [r for r in read_trips(logger.store) if r.counts.frames == len(drive())])
+    logger.wait_until(
+        lambda: [r for r in read_trips(logger.store) if r.counts.frames == len(drive())]
+    )
     assert "another logger" in cli("run", "--vehicle", "demo", "--store", logger.store).err
     logger.kill()
 
@@ -57,15 +58,15 @@ def test_a_killed_logger_leaves_its_trip_scored(server, start_logger, replayed, 
 def test_a_kvaser_scores_as_its_log_does_across_a_timer_wrap(plug_in, start_logger, replayed):
     adapter = plug_in(as_records(drive(), start_s=2**32 // 10**5 - 100))
     logger = start_logger(*KVASER)
-    wait_until(lambda: "end" in adapter.journal)
+    logger.wait_until(lambda: "end" in adapter.journal)
     assert "pandas" not in Path(f"/proc/{logger.process.pid}/maps").read_text()
     adapter.set("unplugged")
-    wait_until(lambda: "no such adapter" in logger.err)
+    logger.wait_until(lambda: "no such adapter" in logger.err)
     adapter.set("ignores_silent")
     adapter.clear("unplugged")
-    wait_until(lambda: "does not go silent" in logger.err)
+    logger.wait_until(lambda: "does not go silent" in logger.err)
     adapter.clear("ignores_silent")
-    wait_until(lambda: "listen-only again" in logger.err)
+    logger.wait_until(lambda: "listen-only again" in logger.err)
 
     [trip] = logger.stop()
     assert trip["aggin"] == pytest.approx(replayed.aggin, rel=1e-5)

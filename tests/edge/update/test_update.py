@@ -13,7 +13,6 @@ from drivenorm import load_model
 from drivenorm.store.reader import read_trips
 from drivenorm.update.ledger import PROBATION_S, ModelFolder
 from drivenorm.update.releases import Release
-from standins import wait_until
 from standins.logger import LoggerProcess
 from standins.releases import FileHost, Publisher, identity, shipped
 from standins.socketcand import Socketcand
@@ -38,7 +37,7 @@ def test_a_trained_model_reaches_a_live_loggers_next_trip(
         try:
             bus.accept()
             bus.send(drive()[:9000])
-            wait_until(lambda: read_trips(store))
+            logger.wait_until(lambda: read_trips(store))
             published = cli(
                 "release", "publish", repo.path, quick_bundle, "--keys", repo.key_folder
             )

@@ -68,7 +68,7 @@ class SilentKvaserBus(BusABC):
         clock: SteadyClock | None = None,
     ) -> None:
         self._canlib = Canlib()
-        self._filters = filters
+        self._wanted = filters
         self._clock = clock or SteadyClock()
         self._reads = np.zeros(_MAX_READS_PER_SLICE, _READ)
         self._frames = np.zeros(_MAX_READS_PER_SLICE, FRAME)
@@ -144,7 +144,7 @@ class SilentKvaserBus(BusABC):
     def _read(self, handle: int, nap_count: int) -> tuple[int, int, Counts]:
         read, sleep = self._canlib.read_wait, self._usleep
         status, count = _drain(read, sleep, handle, self._reads, nap_count)
-        kept, frames, overruns, errors = _sort(self._reads[:count], self._filters, self._frames)
+        kept, frames, overruns, errors = _sort(self._reads[:count], self._wanted, self._frames)
         return status, kept, Counts(frames, overruns=overruns, error_frames=errors)
 
     def _is_bus_off(self) -> bool:
