@@ -26,6 +26,10 @@ class UnknownFormatError(InputError):
     """A file is no log or table at all, as opposed to a faulty one."""
 
 
+class EmptyRecordingError(InputError):
+    """An input holds nothing to read."""
+
+
 class Recording:
     """Reads an input once. `frame_count` and `warnings` are whole when its samples are."""
 
@@ -36,6 +40,7 @@ class Recording:
         on_progress: Callable[[float], None] = lambda share: None,
         *,
         needs_pedal: bool = True,
+        is_read_elsewhere: Callable[[Path], bool] = lambda file: False,
     ) -> None:
         self.path = path
         self.frame_count = 0
@@ -45,6 +50,7 @@ class Recording:
         if plan and needs_pedal and ROLES.index("pedal") not in plan.routes["role"]:
             raise InputError("no pedal signal is named. Give --pedal, or `pedal` in the profile.")
         self._on_progress = on_progress
+        self._is_read_elsewhere = is_read_elsewhere
 
     def samples(self) -> Iterator[Rows]:
         """Yield batches of samples in time order, and a break after the last."""
@@ -68,7 +74,9 @@ class Recording:
         if decoder and self.frame_count:
             self._report_absent_signals(decoder)
         if latest_s == -np.inf:
-            raise InputError(" ".join([f"{self.path}: holds no frames or rows.", *self.warnings]))
+            raise EmptyRecordingError(
+                " ".join([f"{self.path}: holds no frames or rows.", *self.warnings])
+            )
 
     def _new_decoder(self) -> Decoder | None:
         return Decoder(self._plan) if self._plan and len(self._plan.routes) else None
@@ -89,10 +97,8 @@ class Recording:
 
     def _files_in_time_order(self) -> list[Path]:
         starts_s: dict[Path, float] = {}
-        for path in sorted(self.path.rglob("*"), key=_natural_order):
-            name = path.relative_to(self.path)
-            is_hidden = any(part.startswith(".") for part in name.parts)
-            if is_hidden or path.suffix.lower() in _COMPANION_SUFFIXES or not path.is_file():
+        for path in visible_files(self.path):
+            if path.suffix.lower() in _COMPANION_SUFFIXES or self._is_read_elsewhere(path):
                 continue
             try:
                 first = next(self._read(LogFile(path), self._new_decoder()), None)
@@ -112,6 +118,14 @@ class Recording:
                 "Check that the DBC and the bus are this vehicle's."
             )
         self.warnings += [f"No {role} signal: {why}." for role, why in absences.items()]
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    """At any depth, in the order of their names."""
+    for path in sorted(folder.rglob("*"), key=_natural_order):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.is_file() and not is_hidden:
+            yield path
 
 
 def unknown_format(log: LogFile) -> InputError:
