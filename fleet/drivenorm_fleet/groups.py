@@ -49,7 +49,7 @@ def _group(name: str, results_by_driver: list[list[Result]]) -> Group:
         len(solid),
         sum(result.distance_km for own in results_by_driver for result in own),
         _mean([[result.relative_aggin for result in own] for own in solid]),
-        _mean([[result.fuel and result.fuel.modelled_index for result in own] for own in solid]),
+        _mean([[each.fuel.modelled_index for each in own if each.fuel] for own in solid]),
     )
 
 

@@ -1,12 +1,12 @@
 """The columns of drivers.csv, groups.csv and trips.parquet. docs/fleet.md explains them."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TypeAlias
 
 from drivenorm.pipeline.result import Result
 from drivenorm_fleet.groups import Group
 from drivenorm_fleet.roster import Seat
-from drivenorm_fleet.scoring.driver import EARLIEST_WALL_CLOCK_S, ScoredTrip
+from drivenorm_fleet.scoring.driver import ScoredTrip
 from drivenorm_fleet.standings import GRADES, STYLES, Standing
 
 Row: TypeAlias = dict[str, object]
@@ -26,18 +26,21 @@ TRIP_COLUMNS: dict[str, type] = {
     **{f"fuel_{name}": float for name in _FUEL},
     **dict.fromkeys(("style", "unusual", "reason", "warnings", "model"), str),
 }
+GROUP_COLUMNS = (
+    *("group", "drivers", "distance_km"),
+    *("relative_aggin", "relative_aggin_low", "relative_aggin_high"),
+    *("fuel_modelled_index", "fuel_modelled_index_low", "fuel_modelled_index_high"),
+)
 
 
 def trip_row(seat: Seat, trip: ScoredTrip) -> Row:
-    result, start_s = trip.result, trip.result.start_s or 0
+    result = trip.result
     return {
         "driver": seat.driver,
         "vehicle": seat.vehicle,
         "group": trip.group,
         "file": trip.file,
-        "start_utc": datetime.fromtimestamp(start_s, UTC)
-        if start_s >= EARLIEST_WALL_CLOCK_S
-        else None,
+        "start_utc": trip.start,
         **_pick(result, ("start_s", "end_s", "style", "unusual", *_SCORES)),
         **_facts(result),
     }
@@ -66,16 +69,10 @@ def driver_row(standing: Standing) -> Row:
 
 
 def group_row(group: Group) -> Row:
-    means = {"relative_aggin": group.relative_aggin, "fuel_modelled_index": group.fuel_index}
-    row: Row = {
-        "group": group.name,
-        "drivers": group.driver_count,
-        "distance_km": group.distance_km,
-    }
-    for name, mean in means.items():
-        row[name] = mean and mean.value
-        row |= _pick(mean, ("low", "high"), prefix=f"{name}_")
-    return row
+    means = (group.relative_aggin, group.fuel_index)
+    figures = [value for mean in means for value in _pick(mean, ("value", "low", "high")).values()]
+    values = (group.name, group.driver_count, group.distance_km, *figures)
+    return dict(zip(GROUP_COLUMNS, values, strict=True))
 
 
 def _facts(result: Result) -> Row:

@@ -9,7 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, cast, get_args
 
 from drivenorm.pipeline.result import AGGRESSIVE_FROM, MODERATE_FROM, Result, Style
 from drivenorm_fleet.scoring.driver import Driver
@@ -48,6 +48,14 @@ class Standing:
     raw_rank: int | None = None
     peer_count: int = 0
     trend: Trend | None = None
+
+    @property
+    def needs_coaching(self) -> bool:
+        """Even a calm fleet has a top cluster, so the style alone is not enough."""
+        if not (self.grade and self.style):
+            return False
+        is_aggressive = STYLES[self.style.best] == "aggressive"
+        return GRADES[self.grade.best] in ("CDE" if is_aggressive else "DE")
 
     @property
     def is_misplaced_raw(self) -> bool:
@@ -111,8 +119,7 @@ def _among_peers(drivers: list[Driver]) -> list[Standing]:
 
 
 def _interval(result: Result) -> tuple[float, float, float]:
-    assert result.aggin and result.aggin_low and result.aggin_high
-    return result.aggin, result.aggin_low, result.aggin_high
+    return cast(tuple[float, float, float], (result.aggin, result.aggin_low, result.aggin_high))
 
 
 def _trend(driver: Driver) -> Trend | None:

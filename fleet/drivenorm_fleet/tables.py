@@ -22,11 +22,11 @@ _ARROW_TYPES = {str: pa.string(), float: pa.float64(), datetime: pa.timestamp("m
 _FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
 
 
-def write_csv(path: Path, rows: Sequence[Row]) -> None:
+def write_csv(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(rows[0])
-    writer.writerows(map(_cell, row.values()) for row in rows)
+    writer.writerow(columns)
+    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
     with replacing(path) as file:
         file.write(text.getvalue().encode())
 

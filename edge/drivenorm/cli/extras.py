@@ -11,6 +11,7 @@ _EXTRA_OF_MODULE = {
     "asammdf": "mf4",
     "matplotlib": "plot",
     "paho": "mqtt",
+    "plotly": "fleet",
     "pyarrow": "tables",
 }
 

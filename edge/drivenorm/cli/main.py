@@ -45,7 +45,7 @@ def _build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=metadata.version("drivenorm"))
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    modules = _find_commands()
+    modules = find_commands()
     # Only the command that is asked for is loaded.
     for name in argv[:1] if argv and argv[0] in modules else sorted(modules):
         command = import_module(modules[name])
@@ -58,7 +58,7 @@ def _build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def _find_commands() -> dict[str, str]:
+def find_commands() -> dict[str, str]:
     packages = (entry.load() for entry in metadata.entry_points(group=_ENTRY_POINT_GROUP))
     return {
         module.name: f"{package.__name__}.{module.name}"

@@ -9,7 +9,7 @@ from drivenorm.cli.console import print_table, printable
 if TYPE_CHECKING:
     from drivenorm.pipeline.result import Result
 
-_EARLIEST_WALL_CLOCK_S = 1e9  # times before 2001 are a logger's own count of seconds
+EARLIEST_WALL_CLOCK_S = 1e9  # times before 2001 are a logger's own count of seconds
 _HEADER = ("AggIn", "90% interval", "raw", "relative", "style", "km", "min")
 
 
@@ -29,7 +29,7 @@ def print_result(result: "Result") -> None:
 
 def trip_name(trip: "Result") -> str:
     start_s = trip.start_s or 0
-    if start_s < _EARLIEST_WALL_CLOCK_S:
+    if start_s < EARLIEST_WALL_CLOCK_S:
         name = f"at {start_s:.0f} s"
     else:
         name = f"{datetime.fromtimestamp(start_s, UTC):%Y-%m-%d %H:%MZ}"

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from drivenorm.cli.console import print_json, progress, report_error, warn
 from drivenorm.cli.extras import skipped_without_extra
 from drivenorm.cli.options import add_json_option, add_model_option, add_signal_options, chosen_plan
+from drivenorm.cli.report import offer_report
 from drivenorm.cli.results import print_result
 from drivenorm_dbc.errors import InputError
 
@@ -23,6 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", metavar="PATH")
     parser.add_argument("--trace", type=Path, metavar="OUT.csv", help="write the normalized pedal")
     parser.add_argument("--plot", type=Path, metavar="OUT.png", help="draw it over the cycle")
+    parser.add_argument(
+        "--report", type=Path, metavar="OUT.html", help="write a report, each input as one driver"
+    )
     add_signal_options(parser)
     add_model_option(parser)
     add_json_option(parser)
@@ -37,15 +41,17 @@ def run(args: argparse.Namespace) -> int:
         if len(args.paths) > 1:
             raise InputError(f"{output} can hold one input. Replay one at a time, or a folder.")
         refuse_to_overwrite(output, Path(args.paths[0]))
+    if args.report:
+        refuse_to_overwrite(args.report, *map(Path, args.paths))
     plan, model = chosen_plan(args), load_model(args.model)
-    status = 0
+    failure_count = 0
     for at, path in enumerate(args.paths):
         try:
             with progress(path) as advance:
                 result = score_recording(Recording(Path(path), plan, advance), model)
         except InputError as error:  # one bad file must not cost the others their scores
             report_error(str(error))
-            status = 1
+            failure_count += 1
             continue
         result = replace(result, path=path)
         for warning in result.warnings:
@@ -56,7 +62,9 @@ def run(args: argparse.Namespace) -> int:
             print(end="\n" if at else "")
             print_result(result)
         _write_trace(args, result, model.cycle)
-    return status
+    if args.report and failure_count < len(args.paths):
+        offer_report({path: Path(path) for path in args.paths}, args.report, plan, args.model)
+    return int(failure_count > 0)
 
 
 def _write_trace(args: argparse.Namespace, result: "Result", cycle: "Cycle") -> None:

@@ -18,8 +18,8 @@ from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_dbc.profile import ROLES
 
-_MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
-_COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json"}
+MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
+COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json"}
 
 
 class UnknownFormatError(InputError):
@@ -66,7 +66,7 @@ class Recording:
         for path in paths:
             log = LogFile(path, lambda count: self._on_progress(count / total_bytes), self.warnings)
             for index, samples in enumerate(self._read(log, decoder)):
-                if index == 0 and samples[0, TIME] < latest_s - _MAX_OVERLAP_S:
+                if index == 0 and samples[0, TIME] < latest_s - MAX_OVERLAP_S:
                     yield BREAK
                 latest_s = samples[-1, TIME]
                 yield samples
@@ -98,7 +98,7 @@ class Recording:
     def _files_in_time_order(self) -> list[Path]:
         starts_s: dict[Path, float] = {}
         for path in visible_files(self.path):
-            if path.suffix.lower() in _COMPANION_SUFFIXES or self._is_read_elsewhere(path):
+            if path.suffix.lower() in COMPANION_SUFFIXES or self._is_read_elsewhere(path):
                 continue
             try:
                 first = next(self._read(LogFile(path), self._new_decoder()), None)
@@ -122,7 +122,7 @@ class Recording:
 
 def visible_files(folder: Path) -> Iterator[Path]:
     """At any depth, in the order of their names."""
-    for path in sorted(folder.rglob("*"), key=_natural_order):
+    for path in sorted(folder.rglob("*"), key=natural_order):
         is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
         if path.is_file() and not is_hidden:
             yield path
@@ -152,5 +152,5 @@ def naming(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error.strerror}.") from None
 
 
-def _natural_order(path: Path) -> str:
+def natural_order(path: Path) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))

@@ -41,6 +41,13 @@ def read_trips(folder: Path) -> list[TripRecord]:
         return select_trips(database, "ORDER BY number") if database else []
 
 
+def read_drivers(folder: Path) -> list[str]:
+    """The ids that the trips were stored with; "" stands for none."""
+    query = "SELECT DISTINCT coalesce(driver, '') FROM trips ORDER BY 1"
+    with _reading(folder) as database:
+        return [driver for (driver,) in database.execute(query)] if database else []
+
+
 def read_samples(folder: Path) -> Iterator[Rows]:
     """Yield the 0.1 s samples in the order of driving, with a break wherever a trip had to end."""
     with _reading(folder) as database:

@@ -12,16 +12,14 @@ import jinja2
 import numpy as np
 
 from drivenorm.cli.console import printable
-from drivenorm.files import refuse_to_overwrite, replacing
-from drivenorm.model.bundle import SHIPPED_BUNDLE, Model
+from drivenorm.files import replacing
+from drivenorm.model.bundle import Model
 from drivenorm.pipeline.tally import BAND_COUNT
-from drivenorm_dbc.plan import DecodePlan
 from drivenorm_fleet import standings as scales
 from drivenorm_fleet.groups import MIN_DRIVERS, Group
 from drivenorm_fleet.report.trips import packed
-from drivenorm_fleet.roster import Roster, Seat
-from drivenorm_fleet.scoring.batch import Fleet, model_of, score_fleet
-from drivenorm_fleet.standings import Standing, find_standings
+from drivenorm_fleet.scoring.batch import Fleet
+from drivenorm_fleet.standings import Standing
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _PLOTLY = resources.files("plotly") / "package_data" / "plotly.min.js"
@@ -30,19 +28,6 @@ _COMPARED = (
     *("aggin", "band_ntp_pct", "fuel.modelled_index", "habits.idle_share", "habits.coast_share"),
     *("habits.harsh_accelerations_per_100km", "habits.harsh_brakings_per_100km"),
 )
-
-
-def report_on(
-    inputs: Mapping[str, Path], output: Path, plan: DecodePlan | None, bundle: Path | None = None
-) -> None:
-    """Write the report for a few logs or folders, each under a driver's name."""
-    refuse_to_overwrite(output, *inputs.values())
-    roster = Roster()
-    for name, path in inputs.items():
-        roster.add(Seat(printable(name)), path, path.name, plan)
-    content = (bundle or SHIPPED_BUNDLE).read_bytes()
-    fleet = score_fleet(roster, content)
-    write_report(output, fleet, find_standings(fleet.drivers), [], model_of(content))
 
 
 def write_report(
@@ -97,7 +82,7 @@ def _chart_data(
     standings: Sequence[Standing], typical: Mapping[str, object], model: Model
 ) -> dict[str, object]:
     # The normalized pedal is linear in a driver's five levels, so the browser can add it up.
-    shapes = [model.cycle.normalized_pedal_pct(unit) for unit in np.eye(BAND_COUNT)]
+    shapes = [model.cycle.normalized_pedal_pct(unit) for unit in np.eye(BAND_COUNT).tolist()]
     return {
         "cycleKmh": model.cycle.speed_kmh.round(1).tolist(),
         "bandShapes": np.round(shapes, 3).tolist(),
@@ -105,16 +90,17 @@ def _chart_data(
         "typical": typical,
         "drivers": [
             {
+                "link": f"#driver-{number}",
                 "name": each.driver.seat.driver,
                 "vehicle": each.driver.seat.vehicle,
                 "bands": np.round(each.driver.result.band_ntp_pct or (), 2).tolist(),
                 "rank": each.rank and (each.rank.likely, each.rank.best, each.rank.worst),
-                "rawRank": each.raw_rank,
+                "rawRank": each.raw_rank if each.peer_count > 1 else None,
                 "isMisplacedRaw": each.is_misplaced_raw,
                 "score": round(each.driver.result.aggin or 0, 1),
                 "style": each.style and each.style.likely,
             }
-            for each in standings
+            for number, each in enumerate(standings, 1)
         ],
     }
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from drivenorm_fleet.scoring.driver import EARLIEST_WALL_CLOCK_S, ScoredTrip
+from drivenorm_fleet.scoring.driver import ScoredTrip
 from drivenorm_fleet.scoring.traces import MISSING
 
 _FLEET_BYTES = 7_000_000  # with Plotly and the fleet page, under 10 MB
@@ -57,9 +57,7 @@ def _listing(at: int, trip: ScoredTrip) -> dict[str, object]:
     return {
         "number": at + 1,
         "file": trip.file,
-        "startS": int(start_s)
-        if (start_s := result.start_s or 0) >= EARLIEST_WALL_CLOCK_S
-        else None,
+        "utc": trip.start and f"{trip.start:%Y-%m-%d %H:%M}",
         "km": round(result.distance_km, 1),
         "minutes": round(result.duration_s / 60),
         "score": [round(each, 1) for each in interval if each] or None,

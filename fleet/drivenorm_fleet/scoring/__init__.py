@@ -1,1 +1,1 @@
-"""From a roster to each driver's results. Everything here but `batch` and `workers` runs on a worker."""
+"""From a roster to each driver's results. All but `batch` and `workers` runs on a worker."""

@@ -1,4 +1,4 @@
-"""A whole fleet in two rounds: survey the logs, so that copies are known, then score each driver."""
+"""A whole fleet in two rounds: survey the logs to find the copies, then score each driver."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

@@ -17,8 +17,6 @@ import drivenorm_dbc
 from drivenorm.pipeline.tally import TALLY
 from drivenorm_dbc.plan import DecodePlan
 
-CACHE_FOLDER = ".drivenorm-cache"
-
 _Entry = TypeVar("_Entry")
 
 
@@ -63,6 +61,6 @@ def key_of(plan: DecodePlan | None, *others: object) -> str:
 @cache
 def code_digest() -> str:
     """The version of the cache's format and of every result in it: the source that made them."""
-    packages = (*drivenorm.__path__, *drivenorm_dbc.__path__, Path(__file__).parent)
-    sources = (source for package in packages for source in sorted(Path(package).rglob("*.py")))
+    folders = (Path(file).parent for file in (drivenorm.__file__, drivenorm_dbc.__file__, __file__))
+    sources = (source for folder in folders for source in sorted(folder.rglob("*.py")))
     return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

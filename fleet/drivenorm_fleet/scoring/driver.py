@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 import numpy as np
 
+from drivenorm.cli.results import EARLIEST_WALL_CLOCK_S
 from drivenorm.model.bundle import Model
 from drivenorm.pipeline.plausibility import find_fault
 from drivenorm.pipeline.result import Result, mark_unusual, summarize
@@ -15,8 +17,6 @@ from drivenorm_fleet.scoring.cache import Cache
 from drivenorm_fleet.scoring.stretch import Surveyed, first_stretch
 from drivenorm_fleet.scoring.traces import TracedTrip
 
-EARLIEST_WALL_CLOCK_S = 1e9
-
 
 @dataclass(frozen=True)
 class ScoredTrip:
@@ -24,6 +24,10 @@ class ScoredTrip:
     group: str
     result: Result
     trace: bytes
+
+    @property
+    def start(self) -> datetime | None:
+        return _as_date(self.result.start_s or 0)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Driver:
     result: Result
     trip_count: int
     unusual_count: int
+    dates: tuple[datetime, datetime] | None  # of the first and the last trip that has one
     by_group: dict[str, Result]
     halves: tuple[Result, Result] | None  # of the trips, earlier and later, if they have dates
 
@@ -79,11 +84,13 @@ def sum_up(seat: Seat, reading: Reading, model: Model) -> tuple[Driver, list[Sco
     for log, traced in reading.trips:
         groups[log.group].append(traced.trip)
     half = len(trips) // 2
+    dates = [date for trip in trips if (date := _as_date(trip.start_s))]
     driver = Driver(
         seat,
         merged(trips) if trips else replace(merged([]), reason="No log held a usable trip."),
         trip_count=len(trips),
         unusual_count=sum(bool(result.unusual) for result in results),
+        dates=(min(dates), max(dates)) if dates else None,
         by_group={name: merged(own) for name, own in sorted(groups.items()) if name},
         halves=(merged(trips[:half]), merged(trips[half:])) if half and _are_dated(trips) else None,
     )
@@ -109,7 +116,8 @@ def _sound_trips(
     first_files: dict[tuple[float, ...], str] = {}
     for log, traced in trips:
         trip, sums = traced.trip, traced.trip.tally[0]
-        identity = (trip.start_s, trip.end_s, round(sums["distance_m"]), hash(traced.trace))
+        totals = sums["distance_m"], sums["pedal_moments"][:, 1].sum()
+        identity = (trip.start_s, trip.end_s, *map(round, totals))
         if fault := find_fault(sums):
             problems.append(Problem(log.name, f"one trip. {fault}"))
         elif first_files.setdefault(identity, log.name) != log.name:
@@ -121,4 +129,8 @@ def _sound_trips(
 
 
 def _are_dated(trips: Sequence[Trip]) -> bool:
-    return all(trip.start_s >= EARLIEST_WALL_CLOCK_S for trip in trips)
+    return all(_as_date(trip.start_s) for trip in trips)
+
+
+def _as_date(time_s: float) -> datetime | None:
+    return datetime.fromtimestamp(time_s, UTC) if time_s >= EARLIEST_WALL_CLOCK_S else None

@@ -5,21 +5,21 @@ A stretch is the unit of the cache. Its trips are those that `drivenorm replay` 
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import TypeAlias
 
 import numpy as np
 
 from drivenorm.model.bundle import Model
 from drivenorm.pipeline.signals import BREAK, TIME, TRIP_TIMEOUT_S, Rows
-from drivenorm.sources.recording import Recording
+from drivenorm.pipeline.trips import Trip
+from drivenorm.sources.recording import MAX_OVERLAP_S, Recording
 from drivenorm.store.reader import is_store, read_samples, read_trips
 from drivenorm_fleet.roster import Log, Problem
 from drivenorm_fleet.scoring.cache import Cache, key_of
 from drivenorm_fleet.scoring.survey import Content, problem_of
 from drivenorm_fleet.scoring.traces import TracedTrip, TracingPipeline
-
-MAX_OVERLAP_S = 1.0
 
 Surveyed: TypeAlias = tuple[Log, Content]
 
@@ -97,22 +97,31 @@ def _left_open(batches: Iterable[Rows], stretch: Stretch) -> Iterator[Rows]:
 
 
 def _read_store(log: Log, tracer: TracingPipeline, stretch: Stretch) -> list[str]:
-    """Score the samples afresh. A full store drops old ones, and keeps only their trips' sums."""
-    records = read_trips(log.path)
-    fresh = [*tracer.feed(read_samples(log.path), 0), *tracer.feed([BREAK], 0)]
-    first_s = fresh[0].trip.start_s if fresh else math.inf
-    older = [record for record in records if record.trip.start_s < first_s - MAX_OVERLAP_S]
-    usable = [record for record in older if record.scored.model == tracer.pipeline.model.identity]
-    if usable and usable[-1].trip.end_s > first_s:
-        del fresh[0]  # only the tail of that trip
-    stretch.trips += [TracedTrip(record.trip, b"", 0) for record in usable] + fresh
-
+    """Count each stored trip once. Its samples give its trace, and its sums under another model."""
+    records = [
+        each for each in read_trips(log.path) if log.only_driver in (None, each.driver or "")
+    ]
+    # A logger's clock may restart, and no model changes a distance, so that tells trips apart.
+    replayed = tracer.feed(chain(read_samples(log.path), [BREAK]), 0)
+    by_distance = {_distance_m(traced.trip): traced for traced in replayed}
+    lost_count = 0
+    for record in records:
+        traced = by_distance.get(_distance_m(record.trip))
+        if record.scored.model == tracer.pipeline.model.identity:
+            stretch.trips.append(TracedTrip(record.trip, traced.trace if traced else b"", 0))
+        elif traced:
+            rescored = replace(record.trip, tally=traced.trip.tally)
+            stretch.trips.append(replace(traced, trip=rescored))
+        else:
+            lost_count += 1
     warnings = sorted({text for record in records for text in record.counts.warnings()})
-    if count := len(older) - len(usable):
+    if lost_count:
         warnings.append(
-            f"{count} old trip(s) do not count: their samples are gone, "
+            f"{lost_count} old trip(s) do not count: their samples are gone, "
             "and their sums come from another model."
         )
-    if len(drivers := sorted({record.driver for record in records if record.driver})) > 1:
-        warnings.append(f"All trips count for one driver, yet it names {', '.join(drivers)}.")
     return warnings
+
+
+def _distance_m(trip: Trip) -> float:
+    return round(float(trip.tally["distance_m"].item()), 3)

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from drivenorm.cli.extras import missing_extra
 from drivenorm.pipeline.signals import TIME
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.recording import Recording
@@ -26,10 +27,10 @@ def survey(log: Log, cache: Cache) -> Content | Problem:
         files = _store_files(log.path) if is_store(log.path) else [log.path]
         # The change time moves with every write, even one that puts the modification time back.
         stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in map(Path.stat, files)]
-        key = key_of(log.plan, str(log.path), stamps)
+        key = key_of(log.plan, str(log.path), log.only_driver, stamps)
         if not (content := cache.load(key, Content)):
             start_s = _start_s(log)
-            content = Content(_digest(files), start_s)
+            content = Content(_digest(files, log.only_driver), start_s)
             cache.save(key, content)
     except Exception as error:  # whatever a reader raises, one file must not end a fleet's run
         return problem_of(log, error)
@@ -43,7 +44,7 @@ def problem_of(log: Log, error: Exception) -> Problem:
         case OSError(strerror=str(reason)):
             text = f"{reason}."
         case ModuleNotFoundError():
-            text = f'reading it needs {error.name}. In the source folder: pip install ".[all]"'
+            text = f"reading it {missing_extra(error)}"
         case _:
             text = f"it could not be read ({error!r:.200}). Copy it again."
     return Problem(log.name, text)
@@ -61,8 +62,8 @@ def _start_s(log: Log) -> float:
     return next(time_s for time_s in times_s if not math.isnan(time_s))
 
 
-def _digest(files: list[Path]) -> str:
-    digest = hashlib.sha256()
+def _digest(files: list[Path], only_driver: str | None) -> str:
+    digest = hashlib.sha256(ascii(only_driver).encode())
     for file in files:
         for block in LogFile(file).blocks():
             digest.update(block)

@@ -64,4 +64,4 @@ def _cut(ticks: Rows, trip: Trip) -> tuple[Rows, Rows]:
 
 def _pack(ticks: Rows) -> bytes:
     values = np.abs(ticks[::TICKS_PER_S, SPEED:]).round().clip(max=MISSING - 1)
-    return np.nan_to_num(values, nan=MISSING).astype(np.uint8).tobytes()
+    return np.asarray(np.nan_to_num(values, nan=MISSING), np.uint8).tobytes()

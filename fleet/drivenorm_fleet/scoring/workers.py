@@ -21,8 +21,12 @@ _TASKS_AHEAD_PER_WORKER = 16
 
 
 @contextmanager
-def local_workers(count: int) -> Iterator[Map]:
-    if count == 1:
+def local_workers(count: int | None, task_count: int) -> Iterator[Map]:
+    if count is None:
+        from dask.system import CPU_COUNT  # which heeds a container's quota
+
+        count = CPU_COUNT
+    if (count := min(count, task_count)) == 1:
         yield map
         return
     # Not forked: ONNX Runtime and numba hold locks and threads.
@@ -43,7 +47,9 @@ def dask_workers(address: str) -> Iterator[Map]:
     from distributed import Client, KilledWorker
 
     try:
-        client: Any = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        client: Any = Client(  # type: ignore[no-untyped-call]
+            address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False
+        )
     except (OSError, TypeError, ValueError) as error:
         raise InputError(
             f"{address}: no Dask scheduler answers ({error}). "

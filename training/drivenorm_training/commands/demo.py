@@ -4,10 +4,15 @@ import argparse
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from drivenorm.cli.console import note, print_json, progress
 from drivenorm.cli.options import add_json_option, add_model_option
+from drivenorm.cli.report import offer_report
 from drivenorm.cli.results import print_scores
+
+if TYPE_CHECKING:
+    from drivenorm.pipeline.result import Result
 
 _DRIVES = {
     "mild driver on hills": ("mild", "hills"),
@@ -17,29 +22,43 @@ _DURATION_S = 1800
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="keep the CAN logs here")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="DIR",
+        help="keep the CAN logs here, and the report, which is otherwise a temporary file",
+    )
     add_model_option(parser)
     add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from drivenorm.api import load_model, score_path
+    from drivenorm.api import load_model, load_profile, score_path
+    from drivenorm_dbc.plan import compile_plan
     from drivenorm_training.simulator.can_log import DEMO_VEHICLE, write_can_log
     from drivenorm_training.simulator.drive import simulate_named
 
-    model, results = load_model(args.model), {}
+    model, logs, results = load_model(args.model), {}, {}
     note("Simulating two drives as CAN logs and replaying them. A first run compiles for a while.")
-    with tempfile.TemporaryDirectory() as scratch, progress("demo") as advance:
-        for title, (style, road) in _DRIVES.items():
-            path = (args.output or Path(scratch)) / f"{style}-{road}.log"
-            write_can_log(path, simulate_named(style, road, "saloon", _DURATION_S, seed=0))
-            result = score_path(path, DEMO_VEHICLE, model=model)
-            results[title] = result if args.output else replace(result, path=path.name)
-            advance(1 / len(_DRIVES))
-    if args.json:
-        for result in results.values():
-            print_json(result.to_dict())
-        return
+    with tempfile.TemporaryDirectory() as scratch:
+        with progress("demo") as advance:
+            for title, (style, road) in _DRIVES.items():
+                logs[title] = path = (args.output or Path(scratch)) / f"{style}-{road}.log"
+                write_can_log(path, simulate_named(style, road, "saloon", _DURATION_S, seed=0))
+                result = score_path(path, DEMO_VEHICLE, model=model)
+                results[title] = result if args.output else replace(result, path=path.name)
+                advance(1 / len(_DRIVES))
+        if args.json:
+            for result in results.values():
+                print_json(result.to_dict())
+        else:
+            _print_comparison(results)
+        report = Path(args.output or tempfile.mkdtemp(prefix="drivenorm-demo-"), "report.html")
+        offer_report(logs, report, compile_plan(load_profile(DEMO_VEHICLE)), args.model)
+
+
+def _print_comparison(results: "dict[str, Result]") -> None:
     print_scores("simulated drive", results.items())
     mild, aggressive = results.values()
     if mild.aggin and mild.raw_aggin and aggressive.aggin and aggressive.raw_aggin:

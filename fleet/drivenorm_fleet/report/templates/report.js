@@ -2,11 +2,11 @@
 
 const BLUE = "#1769aa", ORANGE = "#d9730d", RED = "#b3261e", GREY = "#8b96a1", PALE = "#dfe4e9";
 const STYLE_COLOURS = ["#5aa7d6", "#d8c878", "#e0714f"];
-const PRINT_WIDTH_PX = 680; // as in report.css
+const PRINT_WIDTH_PX = 680, PRINT_HEIGHT_PX = 250; // as in report.css
 
 const find = (selector) => document.querySelector(selector);
 const data = JSON.parse(find("#chart-data").textContent);
-const shown = { number: 0, driver: null, trips: [], trip: null };
+const shown = { number: 0, driver: null, trips: [], trip: null, fleetScrollY: 0 };
 
 async function unpack(base64) {
   const bytes = Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0));
@@ -23,8 +23,7 @@ function element(tag, properties, ...children) {
 // Plotly reads tags in labels.
 const label = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 const rounded = (score) => score.toFixed(score < 20 ? 1 : 0);
-const utc = (trip) => new Date(trip.startS * 1000).toISOString().slice(0, 16).replace("T", " ");
-const tripName = (trip) => (trip.startS ? `${utc(trip)} UTC` : `Trip ${trip.number}`);
+const tripName = (trip) => (trip.utc ? `${trip.utc} UTC` : `Trip ${trip.number}`);
 const tripLink = (trip) => `#driver-${shown.number}/trip-${trip.number}`;
 
 // ---- Charts. Each returns Plotly's traces and layout.
@@ -60,7 +59,7 @@ function speedOverPedal(pedalTitle, more) {
 
 const charts = {
   ranks() {
-    const ranked = data.drivers.filter((driver) => driver.rank);
+    const ranked = data.drivers.filter((driver) => driver.rawRank);
     const last = Math.max(...ranked.map((driver) => driver.rawRank));
     const dots = (isMisplaced, name, color) => {
       const own = ranked.filter((driver) => driver.isMisplacedRaw === isMisplaced);
@@ -68,14 +67,14 @@ const charts = {
         name,
         x: own.map((driver) => driver.rawRank),
         text: own.map((driver) => label(driver.name)),
-        customdata: own.map((driver) => `#driver-${data.drivers.indexOf(driver) + 1}`),
+        customdata: own.map((driver) => driver.link),
       });
     };
-    const places = last < 10 ? { dtick: 1 } : {};
+    const places = { tickvals: [...new Set([0, 1, 2, 3, 4].map((at) => 1 + Math.round((at * (last - 1)) / 4)))] };
     const same = line("", PALE, { x: [1, last], y: [1, last], showlegend: false, hoverinfo: "skip" });
     return [
-      [same, dots(false, "Both agree", BLUE), dots(true, "Raw pedal misleads", ORANGE)],
-      { xaxis: axis("Place on the raw pedal", places), yaxis: axis("Place on the score", places) },
+      [same, dots(false, "Both agree", BLUE), dots(true, "Misplaced", ORANGE)],
+      { xaxis: axis("Place by the pedal as driven", places), yaxis: axis("Place by the score", places) },
     ];
   },
 
@@ -93,7 +92,7 @@ const charts = {
         y: own.map((driver, at) => vehicles.indexOf(driver.vehicle) + 0.6 * ((at * 0.618 + 0.5) % 1) - 0.3),
         text: own.map((driver) => label(driver.name)),
         hoverinfo: "text",
-        customdata: own.map((driver) => `#driver-${data.drivers.indexOf(driver) + 1}`),
+        customdata: own.map((driver) => driver.link),
       };
     });
     const rows = { tickvals: [...vehicles.keys()], ticktext: vehicles.map(label), showgrid: false };
@@ -105,11 +104,11 @@ const charts = {
 
   trend() {
     const scored = shown.trips.filter((trip) => trip.score);
-    const isDated = scored.every((trip) => trip.startS);
+    const isDated = scored.every((trip) => trip.utc);
     const dots = (own, name, color) =>
       dotsWithBars(own.map((trip) => trip.score), color, {
         name,
-        x: own.map((trip) => (isDated ? utc(trip) : trip.number)),
+        x: own.map((trip) => (isDated ? trip.utc : trip.number)),
         text: own.map((trip) => `${tripName(trip)}: ${rounded(trip.score[0])}`),
         customdata: own.map((trip) => trip.view && tripLink(trip)),
       });
@@ -155,21 +154,21 @@ const charts = {
       const x = own.map(([second]) => second / 60), y = own.map(([, kmh]) => kmh);
       return { name, x, y, mode: "markers", marker: { color, symbol, size: 10 }, hoverinfo: "name" };
     };
+    // One shape for all gaps, since Plotly is slow with many. Its outline shows the shortest too.
     const gaps = {
       name: "Gap in the data",
-      x: gapsS.flatMap(([from, to]) => [from, from, to, to].map((second) => second / 60)),
-      y: gapsS.flatMap(() => [0, 1, 1, 0]),
-      yaxis: "y3", mode: "none", fill: "tozeroy", fillcolor: `${GREY}55`, hoverinfo: "skip",
+      path: gapsS.map(([from, to]) => `M${from / 60},0V1H${to / 60}V0Z`).join(""),
+      type: "path", yref: "paper", layer: "below", showlegend: true,
+      fillcolor: PALE, line: { color: PALE, width: 1 },
     };
     return [
       [
-        gaps,
         line("Speed", GREY, series(speed)),
         line("Pedal", BLUE, { ...series(pedal), yaxis: "y2" }),
         marks(true, "Harsh acceleration", ORANGE, "triangle-up"),
         marks(false, "Harsh braking", RED, "triangle-down"),
       ],
-      speedOverPedal("Pedal, %", { yaxis3: { range: [0, 1], visible: false, fixedrange: true } }),
+      speedOverPedal("Pedal, %", { shapes: gapsS.length ? [gaps] : [] }),
     ];
   },
 };
@@ -198,12 +197,17 @@ async function drawCharts() {
 // The browser lays out for paper only after this event, too late for Plotly to follow.
 addEventListener("beforeprint", () => {
   for (const chart of visibleCharts()) {
-    Plotly.relayout(chart, { width: chart.closest(".columns") ? PRINT_WIDTH_PX / 2 - 20 : PRINT_WIDTH_PX });
+    const width = chart.closest(".columns") ? PRINT_WIDTH_PX / 2 - 20 : PRINT_WIDTH_PX;
+    Plotly.relayout(chart, { width, height: PRINT_HEIGHT_PX, "font.size": 9 });
   }
 });
 addEventListener("afterprint", drawCharts);
 
-// ---- The ranking.
+// ---- Tables.
+
+addEventListener("click", ({ target }) => {
+  if (target.matches(".unfold")) target.closest(".folded").classList.remove("folded");
+});
 
 function sortRanking(heading) {
   const table = find("#ranking");
@@ -222,9 +226,7 @@ function sortRanking(heading) {
   table.tBodies[0].replaceChildren(...keyed.map(({ row }) => row));
 }
 
-for (const button of document.querySelectorAll("#ranking th button")) {
-  button.onclick = () => sortRanking(button.parentElement);
-}
+for (const heading of document.querySelectorAll("#ranking th")) heading.onclick = () => sortRanking(heading);
 find("#find")?.addEventListener("input", ({ target }) => {
   for (const row of find("#ranking").tBodies[0].rows) {
     const names = [...row.querySelectorAll(".name")].map((name) => name.textContent).join("\n");
@@ -276,13 +278,15 @@ function showTrip(number) {
 async function route() {
   const fleet = find("#fleet");
   const [, driver, trip] = (location.hash.match(/^#driver-(\d+)(?:\/trip-(\d+))?$/) ?? []).map(Number);
+  if (fleet && !fleet.hidden) shown.fleetScrollY = scrollY;
   const number = fleet ? find(`#page-${driver}`) && driver : 1;
   if (number && number !== shown.number) await showDriver(number);
   if (number) showTrip(trip);
   find("#driver").hidden = !number;
+  document.title = find(number ? "#driver h1" : "#fleet h1").textContent; // which names a printed PDF
   if (fleet) fleet.hidden = find("#quality").hidden = Boolean(number);
-  if (trip) find("#trip")?.scrollIntoView();
-  else if (driver) scrollTo(0, 0);
+  if (trip) find("#trip")?.scrollIntoView({ block: "nearest" });
+  else if (location.hash !== "#quality") scrollTo(0, driver ? 0 : shown.fleetScrollY);
   await drawCharts();
   document.body.dataset.shown = location.hash;
 }

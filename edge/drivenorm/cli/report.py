@@ -1,0 +1,25 @@
+"""The HTML report, for the commands that also run without it."""
+
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drivenorm.cli.console import note
+from drivenorm.cli.extras import skipped_without_extra
+from drivenorm.cli.main import find_commands
+
+if TYPE_CHECKING:
+    from drivenorm_dbc.plan import DecodePlan
+
+
+def offer_report(
+    inputs: Mapping[str, Path], output: Path, plan: "DecodePlan | None", bundle: Path | None
+) -> None:
+    """Write and name a report with each input as one driver, or say which extra it needs."""
+    sys.stdout.flush()  # so that the report is named last, also in a pipe
+    with skipped_without_extra("the report"):
+        # Its package lies above this one, so it is found as its command is.
+        import_module(find_commands()["fleet"]).report_on(inputs, output, plan, bundle)
+        note(f"The report is {output}")

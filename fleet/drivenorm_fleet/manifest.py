@@ -1,0 +1,96 @@
+"""A manifest: a CSV file that says who drove each log, in which vehicle model and group."""
+
+import csv
+from collections.abc import Iterator
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+from drivenorm.cli.console import printable
+from drivenorm_dbc.errors import InputError, nearest_names
+from drivenorm_dbc.plan import DecodePlan, compile_plan
+from drivenorm_dbc.profile import load_profile
+from drivenorm_fleet.roster import Problem, Roster, Seat
+
+MANIFEST_NAME = "manifest.csv"
+MAX_MANIFEST_BYTES = 1 << 30
+
+_COLUMNS = ("file", "driver", "vehicle", "profile", "group")
+_MAX_TITLE_LINES = 20
+_MAX_LINE_LENGTH = 1 << 16
+
+
+def read_manifest(path: Path, default_plan: DecodePlan | None) -> Roster:
+    """Files and profiles are relative to the manifest."""
+
+    @cache
+    def plan_of(profile: str) -> DecodePlan:
+        beside = path.parent / profile
+        return compile_plan(load_profile(beside if beside.is_file() else profile))
+
+    roster = Roster()
+    try:
+        for line, (file, driver, vehicle, profile, group) in _read_rows(path, roster.problems):
+            file, profile = (each.replace("\\", "/") for each in (file, profile))  # from Windows
+            try:
+                if not (file and driver):
+                    raise InputError(f"the {'driver' if file else 'file'} is empty. Fill it in.")
+                plan = plan_of(profile) if profile else default_plan
+            except InputError as error:
+                raise InputError(f"line {line}: {error}") from None
+            seat = Seat(printable(driver), printable(vehicle or profile.removesuffix(".toml")))
+            roster.add(seat, path.parent / file, file, plan, printable(group))
+        if not roster.logs:
+            raise InputError("lists no files. Add a row for each log or folder.")
+    except UnicodeDecodeError:
+        raise InputError(
+            f"{path}: not UTF-8 text. Save a manifest as UTF-8 CSV; for one log, use "
+            "`drivenorm replay`."
+        ) from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return roster
+
+
+def _read_rows(path: Path, problems: list[Problem]) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's line number and its cells in the order of `_COLUMNS`."""
+    if path.stat().st_size > MAX_MANIFEST_BYTES:
+        raise InputError(f"over the limit of {MAX_MANIFEST_BYTES >> 20} MiB for a manifest.")
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        header_line, header, delimiter = _find_header(file)
+        if twice := [name for name in _COLUMNS if header.count(name) > 1]:
+            raise InputError(f"line {header_line} has two columns named {twice[0]}. Rename one.")
+        for name in filter(None, header):
+            if name not in _COLUMNS:
+                text = f"the column {name!r} is not used. {nearest_names(name, _COLUMNS)}"
+                problems.append(Problem(printable(path.name), text, is_left_out=False))
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+        line = header_line
+        try:
+            for row in reader:
+                line, row = header_line + reader.line_num, [cell.strip() for cell in row]
+                if any(row[len(header) :]):
+                    raise InputError(
+                        f"line {line} has more cells than the header. "
+                        f"Put quotes around a name that holds {delimiter!r}."
+                    )
+                if any(row) and [cell.casefold() for cell in row] != header:
+                    cells = dict(zip(header, row, strict=False))
+                    yield line, [cells.get(name, "") for name in _COLUMNS]
+        except csv.Error as error:
+            raise InputError(f"line {line + 1} is not CSV ({error}). Check its quotes.") from None
+
+
+def _find_header(file: TextIO) -> tuple[int, list[str], str]:
+    """Read past any title. Return the header's line number, its names and its delimiter."""
+    lines = iter(lambda: file.readline(_MAX_LINE_LENGTH), "")
+    for number, line in enumerate(islice(lines, _MAX_TITLE_LINES), 1):
+        delimiter = max(",;\t|", key=line.count)
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        if {"file", "driver"} <= set(names := [name.strip().casefold() for name in cells]):
+            return number, names, delimiter
+    raise InputError(
+        "a manifest's header names the columns file and driver, and optionally vehicle, profile "
+        "and group. To score one log, use `drivenorm replay`."
+    )
