@@ -2,7 +2,8 @@
 
 python benchmarks/logger.py [--seconds 300] [--hours 24]
 
-The adapter is the tests' stand-in CANlib, which paces frames by the clock and queues 500.
+The adapter is the tests' stand-in CANlib, which paces frames by the clock and queues 500. The
+logger takes a new model on the saturated bus, and so runs it on probation beside the shipped one.
 """
 
 import argparse
@@ -23,11 +24,12 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 FRAMES_PER_S = 20_000
 SIGNAL_HZ = 100
 TRIP_MINUTES = 30
+STANDING_S = 3  # before the saturated drive: a model is changed only between trips
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=20, help="of the saturated bus")
+    parser.add_argument("--seconds", type=int, default=20, help="of the saturated bus; 0 skips it")
     parser.add_argument("--hours", type=int, default=3, help="of accelerated driving")
     parser.add_argument("--child", nargs="+", help=argparse.SUPPRESS)
     args = parser.parse_args()
@@ -37,10 +39,15 @@ def main():
         return
     # Not in /tmp, which may be memory and count no writes.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        print("| Measure | Measured | Target |\n|---|---|---|", flush=True)
         if args.seconds:
             saturate(Path(scratch), args.seconds)
         if args.hours:
             drive_for_hours(Path(scratch), args.hours)
+
+
+def print_row(measure, measured, target=""):
+    print(f"| {measure} | {measured} | {target} |", flush=True)
 
 
 def saturate(folder, seconds):
@@ -49,12 +56,14 @@ def saturate(folder, seconds):
 
     library, records = build_library(folder), saturated_bus(seconds)
     adapter = Adapter(folder / "ours", library, records, speed=1)
+    model, install = staged_update(folder)
     logger = LoggerProcess(folder, ["--interface", "kvaser", "--channel", "1"], adapter.environment)
-    ours_us = cpu_s_on_bus(logger.process, adapter) * 1e6 / len(records)
+    ours_us = cpu_s_on_bus(logger.process, adapter, install) * 1e6 / len(records)
     [trip] = logger.stop()
-    lost = len(records) - trip["frames"]
-    print(f"Lost of {len(records)} frames in {seconds} s: {lost} (target 0)")
-    print(f"Overruns reported: {trip['overruns']}; the adapter {adapter.journal[-1]}")
+    if trip["model"] != model:
+        raise SystemExit("the logger did not take the new model")
+    lost = f"{len(records) - trip['frames']:,}, in {trip['overruns']} reported overruns"
+    print_row(f"Frames lost of {len(records):,} in {seconds} s", lost, 0)
 
     records = records[: 60 * FRAMES_PER_S]
     adapter = Adapter(folder / "peer", library, records, speed=1)
@@ -66,8 +75,25 @@ def saturate(folder, seconds):
         peer_s = cpu_s_on_bus(peer, adapter)
         peer.terminate()
     peer_us = peer_s * 1e6 / len(records)
-    print(f"CPU a frame: {ours_us:.2f} us, and {peer_us:.2f} us for Notifier + cantools")
-    print(f"Ratio: {ours_us / peer_us:.2f} (target at most 0.33)")
+    print_row("CPU a frame", f"{ours_us:.2f} µs")
+    share = f"{ours_us / peer_us:.2f}"
+    print_row(f"As a share of Notifier + cantools ({peer_us:.2f} µs)", share, "at most 0.33")
+
+
+def staged_update(folder):
+    """Update another store. Return the model, and a function that moves it to the logger's."""
+    from drivenorm.update.install import update
+    from standins.releases import Publisher
+
+    publisher, staged = Publisher(folder), folder / "staged"
+    release = publisher.publish("newer")
+    update(str(publisher.path), publisher.root, staged, channel="stable", device="", deadline_s=600)
+
+    def install():
+        for path in (*staged.glob("models/*.bundle"), staged / "models/ledger"):
+            path.rename(folder / "store/models" / path.name)
+
+    return release.model, install
 
 
 def saturated_bus(seconds):
@@ -81,11 +107,12 @@ def saturated_bus(seconds):
     slots = records.reshape(-1, FRAMES_PER_S // SIGNAL_HZ)
     for at, identifier in enumerate(np.unique(wanted["id"])):
         slots[:, at] = wanted[wanted["id"] == identifier].repeat(SIGNAL_HZ // 10)[: len(slots)]
+    slots[: STANDING_S * SIGNAL_HZ]["data"] = b""
     records["us"] = np.arange(len(records)) * (10**6 // FRAMES_PER_S)
     return records
 
 
-def cpu_s_on_bus(process, adapter):
+def cpu_s_on_bus(process, adapter, once_on=lambda: None):
     def cpu_s_after(event):
         while not any(line.startswith(event) for line in adapter.journal):
             if process.poll() is not None:
@@ -95,6 +122,7 @@ def cpu_s_on_bus(process, adapter):
         return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
     before_s = cpu_s_after("on")
+    once_on()
     return cpu_s_after("end") - before_s
 
 
@@ -151,14 +179,13 @@ def endure(folder, hours):
             resident_mib.append(counter("status", "VmRSS") / 1024)
         written = counter("io", "write_bytes") - written
     if trips:
-        stored_mb = sum(path.stat().st_size for path in store.iterdir()) / 1e6
-        print(f"{hours} h of driving, {sum(map(bool, trips))} trips scored")
-        print(f"Memory after the first trip and the last: {resident_mib[0]:.1f}", end=" and ")
-        print(
-            f"{resident_mib[-1]:.1f} MiB; peak {counter('status', 'VmHWM') / 1024:.1f} (target 220)"
-        )
-        print(f"Written: {written / 1e6 / int(hours):.1f} MB an hour (target at most 15)")
-        print(f"Kept: {stored_mb / int(hours):.2f} MB an hour")
+        stored_mb = sum(path.stat().st_size for path in store.glob("*.sqlite*")) / 1e6
+        memory = f"{resident_mib[0]:.1f} and {resident_mib[-1]:.1f} MiB"
+        print_row(f"Trips scored in {hours} h of driving", sum(map(bool, trips)), len(resident_mib))
+        print_row("Memory after the first trip and the last", memory, "flat")
+        print_row("Peak memory", f"{counter('status', 'VmHWM') / 1024:.1f} MiB", "under 220")
+        print_row("Written an hour", f"{written / 1e6 / int(hours):.1f} MB", "at most 15")
+        print_row("Kept an hour", f"{stored_mb / int(hours):.2f} MB")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,9 @@ def extended(nodes, constants):
     import onnx
 
     model = onnx.load_from_string(shipped().onnx_model)
-    for node in model.graph.node:
-        node.output[:] = ["plain" if name == "outputs" else name for name in node.output]
+    model = onnx.compose.add_prefix(model, "shipped/", rename_inputs=False)  # so that none clash
+    model.graph.output[0].name = "outputs"
+    model.graph.node.append(onnx.helper.make_node("Identity", ["shipped/outputs"], ["plain"]))
     model.graph.node.extend(nodes)
     model.graph.initializer.extend(
         value if isinstance(value, onnx.TensorProto) else onnx.numpy_helper.from_array(value, name)

@@ -1,3 +1,4 @@
+import time
 from contextlib import closing
 
 import pytest
@@ -27,7 +28,7 @@ class Van(Service):
         uplink = UplinkSettings(**uplink) if uplink else None
         bus = {"interface": "virtual", "channel": "van", "vehicle": "demo"}
         super().__init__(Settings(store=str(store), uplink=uplink, **bus), lambda record: None)
-        self.now_s = 2e9
+        self.now_s = time.time() // 1
 
     def drive(self):
         for reception, self.now_s in receptions(drive(), 60, self.now_s - 1.7e9):  # noqa: B020

@@ -27,7 +27,8 @@ def update(cli, repo, store, monkeypatch):
     def run(*flags, source=repo.path, root=repo.root, is_isolated=False):
         self_test = selftest.self_test if is_isolated else selftest._try_bundle
         monkeypatch.setattr(install, "self_test", self_test)
-        return cli("update", "--from", source, "--root", root, "--store", store, *flags)
+        places = "--from", source, "--root", root, "--store", store
+        return cli("update", *places, "--deadline", 600, *flags)
 
     return run
 

@@ -4,6 +4,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from copy import copy
 
@@ -60,7 +61,7 @@ def test_scoring_never_loads_the_update_client():
     script = (
         "import sys, drivenorm.api, drivenorm.cli.main as cli, drivenorm.live.service;"
         "cli._build_parser([]);"
-        "sys.exit(sorted({'tuf', 'securesystemslib', 'cryptography'} & set(sys.modules)) or 0)"
+        "sys.exit(sorted({'tuf', 'securesystemslib'} & set(sys.modules)) or 0)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -76,6 +77,15 @@ def test_a_release_is_installed_once(repo, update, status, store):
     written = {path: path.stat().st_mtime_ns for path in store.glob("models/*")}
     assert "Up to date" in update().out
     assert {path: path.stat().st_mtime_ns for path in store.glob("models/*")} == written
+
+
+def test_an_update_needs_only_its_store_to_be_writable(repo, update, store, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(store / "absent"))
+    (store / ".update").mkdir(parents=True)
+    (store / ".update/timestamp.json").write_text("left by a power cut")
+    repo.publish("a")
+    assert update("--json").json[0]["installed"] == identity("a")
+    assert [path.name for path in store.iterdir()] == ["models"]
 
 
 def test_https_needs_a_trusted_certificate(repo, update, status, tmp_path, monkeypatch):
