@@ -27,8 +27,8 @@ class Quantity(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @classmethod
     def parse(cls, text: str) -> Self:
         """Read `MESSAGE.SIGNAL[:UNIT]`."""
-        signal, _, unit = text.partition(":")
-        return cls(signal, unit or None)
+        signal, colon, unit = text.rpartition(":")
+        return cls(signal, unit or None) if colon else cls(text)
 
 
 class Switch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

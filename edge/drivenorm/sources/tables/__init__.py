@@ -1,0 +1,1 @@
+"""Decoded tables, CSV and Parquet, as people and their tools save them."""

@@ -1,0 +1,154 @@
+"""A table's time cells as seconds: numbers in any unit, times of day, and dates."""
+
+import re
+from collections.abc import Callable, Iterable
+from datetime import UTC, date, datetime
+
+import numpy as np
+
+from drivenorm.sources.tables.cells import Cells, Mask, Values, number_in
+from drivenorm.sources.tables.columns import Column
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.units import FACTORS, known_unit, unit_factor
+
+DAY_S, HOUR_S = 86_400, 3_600
+
+_DATE_ORDERS = ("dmy", "mdy", "ymd")
+_STAMP = re.compile(
+    r"(?P<before>.*?)T?(?<![\d.])(?P<hours>\d{1,4}):(?P<minutes>[0-5]?\d):(?P<seconds>[0-6]?\d)"
+    r"(?:[.,:](?P<fraction>\d+))?(?!\d)\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*"
+    r"(?:(?:GMT|UTC)?\s*(?P<zone_hours>[-+]\d\d?):?(?P<zone_minutes>\d\d)?\b|[a-z]{1,5}\b)?"
+    r"(?P<after>[^:]*)",
+    re.IGNORECASE,
+)
+_MINUTES_AND_SECONDS = re.compile(r"(\d{1,4}):([0-5]\d[.,]\d+)")  # as a spreadsheet shortens it
+_NUMERIC_DATE = re.compile(r"(?<![\d:])(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?![\d:])")
+_ELAPSED_DAYS = re.compile(r"(\d{1,6}) days?")
+_UNIX_TIMES_S = 1e9, 4e9  # 2001 to 2096
+_LIKELY_STEPS_S = 1e-3, 5.0
+_SLOW_STEP_S = 10.0
+
+
+class Clock:
+    """Reads one table's times. `period_s` is where they start again from zero, if they do."""
+
+    def __init__(self, column: Column, warn: Callable[[str], None]) -> None:
+        self.period_s: float | None = None
+        self._column, self._warn = column, warn
+        stated_order = (column.unit or "").casefold()
+        self._orders = {stated_order} if stated_order in _DATE_ORDERS else set(_DATE_ORDERS)
+        self._factor: float | None = None
+        self._has_stamps = False
+        self._days_s: dict[str, float | None] = {}
+
+    def read(self, times: Cells, dates: Cells | None) -> tuple[Values, Mask]:
+        """Return seconds, and which cells were neither a time nor empty."""
+        self._learn_date_order([*times.texts, *(dates.texts if dates else ())])
+        values, is_unknown = times.read(self._meaning)
+        if not self._has_stamps:
+            if self._factor is None and np.isfinite(values).any():
+                self._factor = self._find_factor(values[np.isfinite(values)])
+            return values * (self._factor or 1), is_unknown
+        is_bare_number = (times.text_ids == 0) & ~np.isnan(values)
+        if dates and len(dates.texts) > 1 and self.period_s == DAY_S:
+            days_s, is_unknown_day = dates.read(self._day_s)
+            values, is_unknown = values + days_s, is_unknown | is_unknown_day
+        return np.where(is_bare_number, np.nan, values.round(6)), is_unknown | is_bare_number
+
+    def _meaning(self, text: str) -> float | None:
+        if found := _MINUTES_AND_SECONDS.fullmatch(text):
+            self._has_stamps, self.period_s = True, HOUR_S
+            return 60 * int(found[1]) + float(found[2].replace(",", "."))
+        if not (found := _STAMP.fullmatch(text)):
+            return number_in(text, "time", self._column.unit)
+        day = f"{found['before']} {found['after']}".strip(" ,_-")
+        day_s = self._day_s(day) if day else 0.0
+        if day_s is None:
+            return None
+        self._has_stamps, self.period_s = True, None if day else DAY_S
+        return day_s + _time_of_day_s(found)
+
+    def _day_s(self, text: str) -> float | None:
+        if text not in self._days_s:
+            self._days_s[text] = self._parse_day_s(text)
+        return self._days_s[text]
+
+    def _parse_day_s(self, text: str) -> float | None:
+        if found := _ELAPSED_DAYS.fullmatch(text):
+            return DAY_S * int(found[1])
+        if found := _NUMERIC_DATE.search(text):
+            days = {day for order, day in _readings(found).items() if order in self._orders}
+        else:
+            days = _days_in_words(text)
+        if len(days) > 1:
+            flag = f"--time {self._column.title + ':dmy'!r}"
+            raise InputError(
+                f"the date {text!r} can be read in more than one way. Give {flag} for day first, "
+                "or :mdy for month first, or :ymd."
+            )
+        return datetime(*days.pop().timetuple()[:3], tzinfo=UTC).timestamp() if days else None
+
+    def _learn_date_order(self, texts: Iterable[str]) -> None:
+        """One date such as 15/01/2024 settles how the others are read."""
+        for found in filter(None, map(_NUMERIC_DATE.search, texts)):
+            if len(self._orders) == 1:
+                return
+            self._orders = self._orders & _readings(found).keys() or self._orders
+
+    def _find_factor(self, numbers: Values) -> float:
+        title, unit = self._column.title, self._column.unit
+        steps = np.abs(np.diff(numbers))
+        step = float(np.median(steps[steps > 0])) if steps.any() else 1.0
+        self.period_s = DAY_S if numbers[0] < DAY_S else None  # seconds since midnight, perhaps
+        if known_unit("time", unit) or (unit and self._column.is_named):
+            factor = unit_factor("time", unit, title)
+            if step * factor >= _SLOW_STEP_S:
+                self._warn(
+                    f"rows are {step * factor:g} s apart, too far to follow a pedal. "
+                    f"If the times are milliseconds, give --time {title + ':ms'!r}."
+                )
+            return factor
+        for name in ("s", "ms", "us", "ns"):
+            factor = FACTORS["time"][name]
+            is_unix = _UNIX_TIMES_S[0] < numbers[0] * factor < _UNIX_TIMES_S[1]
+            if is_unix and step * factor <= _LIKELY_STEPS_S[1] * 2:
+                return factor
+        if _LIKELY_STEPS_S[0] <= round(step, 6) <= _LIKELY_STEPS_S[1]:
+            self._warn(f"{title!r} states no unit. It steps by {step:g}, so it was read as seconds.")
+            return 1.0
+        return unit_factor("time", None, title)
+
+
+def _time_of_day_s(stamp: re.Match[str]) -> float:
+    hours = int(stamp["hours"])
+    if half := stamp["half"]:
+        hours = hours % 12 + 12 * (half.lower() == "p")
+    zone = stamp["zone_hours"] or "0"
+    zone_minutes = 60 * int(zone) + int(zone[0].strip("0") + (stamp["zone_minutes"] or "0"))
+    minutes = 60 * hours + int(stamp["minutes"]) - zone_minutes
+    return 60 * minutes + float(f"{stamp['seconds']}.{stamp['fraction'] or 0}")
+
+
+def _readings(found: re.Match[str]) -> dict[str, date]:
+    """Return the day that three numbers are, for each order in which people write them so."""
+    first, mark, second, third = found.groups()
+    orders = {".": ("dmy",), "/": ("dmy", "mdy"), "-": _DATE_ORDERS}[mark]
+    readings = {}
+    for order in ("ymd",) if len(first) > 2 else orders:
+        parts = dict(zip(order, map(int, (first, second, third)), strict=True))
+        try:
+            readings[order] = date(parts["y"] + 2000 * (parts["y"] < 100), parts["m"], parts["d"])
+        except ValueError:
+            continue
+    return readings
+
+
+def _days_in_words(text: str) -> set[date]:
+    from dateutil import parser
+
+    try:
+        # What the text leaves out comes from the default, so two defaults give two days.
+        days = {parser.parse(text, datetime(2000 + at, at, at), ignoretz=True) for at in (1, 4)}
+    except (ValueError, OverflowError):
+        return set()
+    return {days.pop().date()} if len(days) == 1 else set()
