@@ -14,7 +14,7 @@ _MAX_NAME_LENGTH = 200
 _SECOND_BEST_SCORE, _WEAKER_PENALTY, _STRANGE_PENALTY = 0.6, 0.1, 0.15
 _FILLERS = r"in|of|the|can|obd|ii|pid|ecu|veh|vehicle|car|act|actual|value|val|signal|sig|sensor"
 _NO_READING = (
-    r"checksum|crc|chks|count|cntr|\bcnt|alive|valid|qual|\bq ?f\b|qbit|fault|fail|err|diag|warn"
+    r"checksum|crc|chks|count|cntr|\bcnt|alive|valid|qual|\bq ?f\b|qbit|fault|fail|\berr|diag|warn"
     r"|button|btn|limit|\blim\b|thresh|\b(max|min)(imum)?\b|average|\bavg\b|\bmean\b"
     r"|target|desired|soll|request|\breq\b|\brq\b|command|\bcmd\b"
 )
@@ -49,7 +49,7 @@ _VOCABULARIES = {
         weaker=r"gps|gnss|wheel(?! based)|whl|[fr][lr]|[vh][lr]|front|rear|left|right|tacho(graph)?"
         r"|dash|display(ed)?|disp|cluster|clu|hud|ui|kombi|meter|indicated|raw|\d",
         against=rf"{_NO_READING}|{_NO_QUANTITY}|\beng|motor|rpm|fan\b|pump|shaft|turb|steer|angl|yaw"
-        r"|wind|wiper|\bset|cruise|\bacc\b|lead|\brel|\blat|vert|diff|delta|accura|trip|lock|idle"
+        r"|\bwind|wiper|\bset|cruise|\bacc\b|lead|\brel|\blat|vert|diff|delta|accura|trip|lock|idle"
         r"|\bsign\b|\bobj|\btrack\b|gear|\bdir|ratio",
     ),
     "pedal": _Vocabulary(
@@ -58,7 +58,7 @@ _VOCABULARIES = {
         r"|pos(ition)?|posn|percent(age)?|throttle|tps|drosselklappe|manifold|absolute|abs|driver",
         weaker=r"[bcef2]|rel(ative)?|raw|rohwert|filtered|virtual|interceptor|remote",
         against=rf"{_NO_READING}|{_NO_QUANTITY}|brake|brk|brems|clutch|kuppl|released|pressed|idle"
-        r"|kick|grad|rate|volt|temp|exhaust|torque|press|level|cruise|override",
+        r"|kick|grad|\brate|volt|temp|exhaust|torque|press|level|cruise|override",
         second_best=r"throttle|\btps\b|drossel|\bthr",
     ),
     "brake": _Vocabulary(

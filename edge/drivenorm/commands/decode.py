@@ -25,9 +25,10 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm.table_writer import write_table
 
     refuse_to_overwrite(args.output, args.path)
-    grid = Grid()
+    grid, plan = Grid(), chosen_plan(args)
     with progress(str(args.path)) as advance:
-        recording = Recording(args.path, chosen_plan(args), advance)
+        needs_pedal = bool(plan and plan.profile.pedal)
+        recording = Recording(args.path, plan, advance, needs_pedal=needs_pedal)
         write_table(
             args.output,
             (ticks for samples in recording.samples() for ticks in grid.resample(samples)),

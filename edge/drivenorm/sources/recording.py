@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from drivenorm.pipeline.decode import Decoder
-from drivenorm.pipeline.signals import BREAK, COLUMNS, TIME, Rows
+from drivenorm.pipeline.signals import BREAK, TIME, Rows
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import RawLog, Wanted, open_log
-from drivenorm.sources.table import is_table, read_table
+from drivenorm.sources.tables.cells import Table
+from drivenorm.sources.tables.reader import TableReader, is_about_driving, open_table
 from drivenorm.store.reader import is_store, read_samples
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
-from drivenorm_dbc.profile import ROLES
+from drivenorm_dbc.profile import ROLES, Profile
 
 MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
 COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json"}
@@ -46,8 +47,9 @@ class Recording:
         self.frame_count = 0
         self.warnings: list[str] = []
         self._plan = plan
+        self._profile = plan.profile if plan else Profile()
         self._needed_roles = ROLES[: 2 if needs_pedal else 1]
-        if plan and needs_pedal and ROLES.index("pedal") not in plan.routes["role"]:
+        if needs_pedal and self._profile.dbc and not self._profile.pedal:
             raise InputError("no pedal signal is named. Give --pedal, or `pedal` in the profile.")
         self._on_progress = on_progress
         self._is_read_elsewhere = is_read_elsewhere
@@ -85,10 +87,18 @@ class Recording:
         with naming(log.path):
             if raw := open_log(log):
                 yield from filter(len, self._decode(raw, decoder or Decoder(None)))
-            elif is_table(log.head()):
-                yield from filter(len, read_table(log, COLUMNS[: 1 + len(self._needed_roles)]))
+            elif table := open_table(log, self._profile):
+                yield from self._table_reader(table, log).samples()
             else:
                 raise unknown_format(log)
+
+    def _table_reader(self, table: Table, log: LogFile) -> TableReader:
+        try:
+            return TableReader(table, log, self._profile, self._needed_roles)
+        except InputError as error:
+            if is_about_driving(table, self._profile):
+                raise
+            raise UnknownFormatError(str(error)) from None
 
     def _decode(self, raw: RawLog, decoder: Decoder) -> Iterator[Rows]:
         for batch in raw.batches(Wanted(decoder.plan.filters, decoder.plan.keys_by_name)):

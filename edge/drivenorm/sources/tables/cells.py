@@ -64,7 +64,7 @@ class Table(Protocol):
     headings: Sequence[Heading]
 
     def blocks(self, places: Sequence[int], time_place: int = -1) -> Iterator[Block]:
-        """Read these columns from the start. Only a pass that has the time is the one that warns."""
+        """Read these columns from the start. Only a pass that reads the time warns."""
 
 
 def number_in(text: str, role: str, unit: str | None) -> float | None:

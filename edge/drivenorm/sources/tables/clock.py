@@ -114,7 +114,9 @@ class Clock:
             if is_unix and step * factor <= _LIKELY_STEPS_S[1] * 2:
                 return factor
         if _LIKELY_STEPS_S[0] <= round(step, 6) <= _LIKELY_STEPS_S[1]:
-            self._warn(f"{title!r} states no unit. It steps by {step:g}, so it was read as seconds.")
+            self._warn(
+                f"{title!r} states no unit. It steps by {step:g}, so it was read as seconds."
+            )
             return 1.0
         return unit_factor("time", None, title)
 
@@ -148,7 +150,9 @@ def _days_in_words(text: str) -> set[date]:
 
     try:
         # What the text leaves out comes from the default, so two defaults give two days.
-        days = {parser.parse(text, datetime(2000 + at, at, at), ignoretz=True) for at in (1, 4)}
+        days = {
+            parser.parse(text, default=datetime(2000 + at, at, at), ignoretz=True) for at in (1, 4)
+        }
     except (ValueError, OverflowError):
         return set()
     return {days.pop().date()} if len(days) == 1 else set()

@@ -72,7 +72,7 @@ def choose_columns(
         found = candidates(role, headings, profile)
         if len(found) > 1:
             found = _best_with_values(found, has_values) or found[:1]
-        if role in needed_roles or (found and found[0].is_named):
+        if role in needed_roles or (found and (found[0].is_named or role == "pedal")):
             chosen[role] = _the_one(role, found, headings)
             chosen[role].convert(np.empty(0))  # an unknown unit is refused before any row is read
         elif found and (role not in FACTORS or found[0].unit):

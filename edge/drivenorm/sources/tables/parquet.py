@@ -68,7 +68,9 @@ def _as_cells(array: pa.Array) -> Cells:
     kind, no_texts = array.type, np.zeros(len(array), np.intp)
     if _counts_ticks(kind):
         return Cells(_floats(array.view(pa.int64())) / _TICKS_PER_S[kind.unit], no_texts, [""])
-    if not pa.types.is_temporal(kind) and (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
+    if not pa.types.is_temporal(kind) and (
+        pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+    ):
         return Cells(_floats(array), no_texts, [""])
     encoded = array.cast(pa.string()).dictionary_encode()
     ids = _floats(encoded.indices) + 1

@@ -84,7 +84,7 @@ class TableReader:
         yield from filter(len, in_running_time(batches, self._clock))
         if self._untimed_count:
             self._log.warn(
-                f"left out {self._untimed_count} row(s) without a time, first {self._first_untimed}."
+                f"left out {self._untimed_count} row(s) with no time, first {self._first_untimed}."
             )
         for role in self._needed_roles:
             if self._timed_count and role not in self._roles_seen:
@@ -164,7 +164,8 @@ class TableReader:
             is_same = all(self._table.headings[at].title == text for at, text in texts.items())
             if titles & set(texts.values()) and not is_same:
                 raise InputError(
-                    f"{block.where(row)} is a second header with other columns. Split the file there."
+                    f"{block.where(row)} is a second header with other columns. "
+                    "Split the file there."
                 )
         if len(lost := np.flatnonzero(is_untimed & has_value)):
             self._first_untimed = self._first_untimed or block.where(lost[0])
@@ -178,7 +179,7 @@ class TableReader:
             )
         steps_s = np.diff(time_s)
         for at in np.flatnonzero((steps_s[1:] < 0) & (steps_s[:-1] > 0)).tolist():
-            if 0 < 1000 * time_s[at + 2] - time_s[at + 1] < 2 * steps_s[at]:
+            if time_s[at + 2] >= 1 and 0 < 1000 * time_s[at + 2] - time_s[at + 1] < 2 * steps_s[at]:
                 raise InputError(
                     f"{block.where(rows[at + 2])}: {self.time.title} seems to have a thousands "
                     "separator, which looks like a decimal mark. Save the numbers without it."

@@ -172,9 +172,9 @@ def _sign(text: Text, at: int, end: int) -> tuple[int, int]:
 def _digits(text: Text, at: int, end: int, number: int) -> tuple[int, int, int]:
     """Append digits to `number`. Return it, how many digits did not fit, and the place after."""
     dropped = 0
-    while at < end and 0 <= (digit := _byte(text, at) - _ZERO) <= 9:
+    while at < end and _ZERO <= _byte(text, at) <= _ZERO + 9:
         if number < _MAX_MANTISSA:
-            number = number * 10 + digit
+            number = number * 10 + _byte(text, at) - _ZERO
         else:
             dropped += 1
         at += 1

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from drivenorm.pipeline.signals import COLUMN_COUNT, SPEED, TIME, Rows
+from drivenorm.pipeline.signals import COLUMN_COUNT, SPEED, TIME, TRIP_TIMEOUT_S, Rows
 from drivenorm.sources.tables.clock import Clock
 
 _MAX_WRAP_GAP_SHARE = 1 / 12  # of the period; a longer gap looks like a clock that was reset
@@ -19,7 +19,8 @@ def in_running_time(batches: Iterable[Rows], clock: Clock) -> Iterator[Rows]:
         return
     steps_s = np.diff(first[:, TIME])
     batches = chain([first], batches)
-    if np.count_nonzero(steps_s < 0) > 2 * np.count_nonzero(steps_s > 0) + 1:
+    steps_back = np.count_nonzero((steps_s < 0) & (steps_s > -TRIP_TIMEOUT_S))
+    if steps_back > 2 * np.count_nonzero(steps_s > 0):
         batches = (rows[::-1].copy() for rows in reversed(list(batches)))
     if clock.period_s:
         batches = _unwrapped(batches, clock.period_s)
