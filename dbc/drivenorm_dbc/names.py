@@ -122,7 +122,7 @@ def words_of(name: str) -> list[str]:
 
 def split_unit(role: str, title: str) -> tuple[str, str | None]:
     """Take a unit that suits the role out of `Speed [km/h]`, `speed_mph` or `Pedal in %`."""
-    title = title[:_MAX_NAME_LENGTH]
+    title = unicodedata.normalize("NFKC", title[:_MAX_NAME_LENGTH])
     for found in _BRACKETED.finditer(title):
         if unit := known_unit(role, found[1]):
             return title[: found.start()] + title[found.end() :], unit

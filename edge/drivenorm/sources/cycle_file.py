@@ -47,7 +47,9 @@ def _read_rows(path: Path) -> Rows:
     recording = Recording(path, None, needs_pedal=False)
     batches: list[Rows] = []
     for samples in recording.samples():
-        batches.append(samples[~np.isnan(samples[:, TIME])])
+        if np.isnan(samples[0, TIME]):  # a break
+            continue
+        batches.append(samples)
         if (samples[:, TIME] > batches[0][0, TIME] + MAX_CYCLE_S).any():
             raise InputError(
                 f"{path}: a cycle lasts at most {MAX_CYCLE_S // 3600} hours. "

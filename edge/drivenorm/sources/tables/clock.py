@@ -25,6 +25,7 @@ _MINUTES_AND_SECONDS = re.compile(r"(\d{1,4}):([0-5]\d[.,]\d+)")  # as a spreads
 _NUMERIC_DATE = re.compile(r"(?<![\d:])(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?![\d:])")
 _ELAPSED_DAYS = re.compile(r"(\d{1,6}) days?")
 _UNIX_TIMES_S = 1e9, 4e9  # 2001 to 2096
+_SPREADSHEET_EPOCH_DAY = 25_569  # 1970, in days as spreadsheets count them
 _LIKELY_STEPS_S = 1e-3, 5.0
 _SLOW_STEP_S = 10.0
 
@@ -48,6 +49,8 @@ class Clock:
         if not self._has_stamps:
             if self._factor is None and np.isfinite(values).any():
                 self._factor = self._find_factor(values[np.isfinite(values)])
+            if self._factor == DAY_S:
+                return ((values - _SPREADSHEET_EPOCH_DAY) * DAY_S).round(3), is_unknown
             return values * (self._factor or 1), is_unknown
         is_bare_number = (times.text_ids == 0) & ~np.isnan(values)
         if dates and len(dates.texts) > 1 and self.period_s == DAY_S:
@@ -113,6 +116,9 @@ class Clock:
             is_unix = _UNIX_TIMES_S[0] < numbers[0] * factor < _UNIX_TIMES_S[1]
             if is_unix and step * factor <= _LIKELY_STEPS_S[1] * 2:
                 return factor
+        as_days_s = (numbers[0] - _SPREADSHEET_EPOCH_DAY) * DAY_S
+        if _UNIX_TIMES_S[0] < as_days_s < _UNIX_TIMES_S[1] and step * DAY_S <= _LIKELY_STEPS_S[1]:
+            return DAY_S
         if _LIKELY_STEPS_S[0] <= round(step, 6) <= _LIKELY_STEPS_S[1]:
             self._warn(
                 f"{title!r} states no unit. It steps by {step:g}, so it was read as seconds."

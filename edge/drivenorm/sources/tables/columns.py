@@ -184,7 +184,7 @@ def _the_one(role: str, found: list[Column], headings: Sequence[Heading]) -> Col
         titles = [repr(heading.title[:60]) for heading in headings]
         shown = ", ".join(titles[:_MAX_TITLES_SHOWN]) + ", ..." * (len(titles) > _MAX_TITLES_SHOWN)
         raise InputError(
-            f"no column looks like the {role}, among {shown}. "
+            f"no column looks like the {role}, among {shown or 'no names'}. "
             f"Name it with --{role} COLUMN:UNIT, or call it {_PLAIN_TITLES[role]}."
         )
     if _are_rivals(found):

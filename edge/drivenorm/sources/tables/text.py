@@ -97,7 +97,7 @@ def _as_cells(text: bytes, cells: NDArray[np.void]) -> Cells:
     text_ids[labelled] = ids + 1
     numbers[labelled] -= examples["number"][ids]  # an example's text includes its own seconds
     texts = (
-        text[start : min(end, start + _MAX_CELL_BYTES)].decode(errors="replace").strip()
+        " ".join(text[start : min(end, start + _MAX_CELL_BYTES)].decode(errors="replace").split())
         for start, end in examples[["start", "end"]].tolist()
     )
     return Cells(numbers, text_ids, ["", *texts])

@@ -105,6 +105,7 @@ def test_every_form_gives_the_same_samples(form, read):
         ("12/01/2024 23:59:59.5", "13/01/2024 00:00:00", JANUARY_15 - 2 * 86_400 - 0.5),
         ("1705276800000", "1705276800500", JANUARY_15),
         ("1705276800000000000", "1705276800500000000", JANUARY_15),
+        ("45306.5", "45306.500005787", JANUARY_15 + 43_200),
         ("1.234,5", "1.235,0", 1234.5),
     ],
 )
@@ -203,7 +204,7 @@ def test_an_unclear_table_is_refused_with_the_remedy(content, message, read):
 def test_flags_name_columns_by_title_or_number(read):
     samples = read("k,CAN1::x [km/h],y\n" + BODY, time="K:s", speed="CAN1::x [km/h]", pedal="3:%")
     assert samples[:, :3].tolist() == ROWS
-    with pytest.raises(InputError, match="no column 'sped'. Nearest: speed_kmh"):
+    with pytest.raises(InputError, match=r"no column 'sped'\. Nearest: speed_kmh"):
         read(PLAIN, speed="sped")
 
 
