@@ -147,8 +147,12 @@ def _check_outputs(args: argparse.Namespace) -> Path | None:
     if args.figure and args.figure.suffix.lower() not in _FIGURE_SUFFIXES:
         raise InputError(f"{args.figure}: a figure's name ends in {', '.join(_FIGURE_SUFFIXES)}.")
     refuse_to_overwrite(output, *args.paths)
-    if any(path.resolve() in output.resolve().parents for path in args.paths) and output.exists():
-        raise InputError(f"{output}: lies among the inputs. Remove it, or write somewhere else.")
+    if any(path.resolve() in output.resolve().parents for path in args.paths):
+        if output.exists():
+            raise InputError(
+                f"{output}: lies among the inputs. Remove it, or write somewhere else."
+            )
+        warn(f"{output}: lies among the inputs. Move it, or a later run will read it as driving.")
     is_stream = output.exists() and not output.is_file()
     return args.figure or (None if args.no_figure or is_stream else output.with_suffix(".png"))
 

@@ -1,7 +1,7 @@
 """The default method: simulated annealing over real stretches of driving.
 
 Whole microtrips are too coarse: one on a motorway can outlast the cycle. So stretches are cut at
-*junctions*: seconds at which its state is known. The cycle leaves the data at one junction
+*junctions*: seconds at which speed and trend are known. The cycle leaves the data at one junction
 and enters it at another only if both are in the same state (at rest, or at the same whole km/h
 and trend) and the data shows a transition between their microtrips' clusters.
 """
@@ -31,6 +31,8 @@ _SLIDE_S = 20
 _FIRST_TEMPERATURE, _LAST_TEMPERATURE = 30.0, 1.0  # in percent of one stretch
 _SAFD_WEIGHT = 0.7
 _REPEAT_WEIGHT, _LENGTH_WEIGHT = 0.1, 1.0  # for each percent of the cycle
+# The criteria cannot tell many short stops from a few long ones.
+_STOP_TOLERANCE, _WRONG_STOP_S = 0.05, 3.0
 
 # Two more than the criteria, which leave the small ripples and the time under power free to drift.
 _RATIOS = (*CRITERION_RATIOS, (at.RIPPLES, at.SECONDS), (at.POWER, at.SECONDS))
@@ -51,6 +53,7 @@ class _Roads(NamedTuple):
     can_follow: NDArray[np.bool_]
     step_limits_kmh: tuple[float, float]
     target: Floats
+    target_ratios: Floats
     limits_s: tuple[int, int]
 
 
@@ -95,7 +98,7 @@ def _map_roads(
     states[trace < STANDSTILL_KMH] = _AT_REST
     # A stop is entered only at its end, so that two never add up to parking.
     listed = np.where((is_resting & np.roll(is_resting, -1))[pool], _NO_JUNCTION, states)
-    junctions = np.argsort(listed, kind="stable")
+    junctions, target = np.argsort(listed, kind="stable"), at.sum_trace(whole)
     return _Roads(
         trace=trace,
         prefixes=at.accumulate(trace),
@@ -106,7 +109,8 @@ def _map_roads(
         state_starts=np.searchsorted(listed[junctions], np.arange(max(states.max(), 0) + 2)),
         can_follow=(clusters.transitions > 0) | np.eye(len(clusters.transitions), dtype=bool),
         step_limits_kmh=step_limits_kmh(whole),
-        target=at.sum_trace(whole),
+        target=target,
+        target_ratios=np.array([ratio(target, *pair) for pair in _RATIOS]),
         limits_s=limits_s,
     )
 
@@ -119,7 +123,7 @@ def _anneal(roads: _Roads, plan: _Plan, trial: _Plan, best: Indices, seed: int) 
         return
     _measure(roads, trial, 0, count)
     _copy(trial, plan, 0, count)
-    repeated_s = _repeated_s(plan.stretches, 0, count)
+    repeat_cost = _repeat_cost(roads, plan.stretches, 0, count)
     cost = best_cost = math.inf
     temperature = _FIRST_TEMPERATURE / count
     cooling = (_LAST_TEMPERATURE / _FIRST_TEMPERATURE) ** (1 / _MOVES)
@@ -127,21 +131,23 @@ def _anneal(roads: _Roads, plan: _Plan, trial: _Plan, best: Indices, seed: int) 
         temperature *= cooling
         place = _below(count)
         first, end = max(place - 1, 0), min(place + 2, count)
-        if _propose(roads, trial.stretches, place):
-            _measure(roads, trial, first, end)
-            trial_repeated_s = repeated_s + _repeated_s(trial.stretches, first, end)
-            trial_repeated_s -= _repeated_s(plan.stretches, first, end)
-            trial_cost = _cost(roads, trial.sums[count], trial_repeated_s)
-            if trial_cost < cost + temperature * random.expovariate(1.0):
-                cost, repeated_s = trial_cost, trial_repeated_s
-                _copy(trial, plan, first, end)
-                if cost < best_cost and not _excess_s(roads, plan.sums[count]):
-                    best_cost = cost
-                    _copy_rows(plan.stretches, best, 0, count)
-            else:
-                _copy(plan, trial, first, end)
-        else:
+        if not _propose(roads, trial.stretches, place):
             _copy_rows(plan.stretches, trial.stretches, first, end)
+            continue
+        _measure(roads, trial, first, end)
+        limit = cost + temperature * random.expovariate(1.0)
+        trial_cost, trial_repeat_cost = _cost(roads, trial.sums[count]), repeat_cost
+        if trial_cost < limit:  # repeats are slow to count, and most moves fail without them
+            trial_repeat_cost += _repeat_cost(roads, trial.stretches, first, end)
+            trial_repeat_cost -= _repeat_cost(roads, plan.stretches, first, end)
+        if trial_cost + trial_repeat_cost >= limit:
+            _copy(plan, trial, first, end)
+            continue
+        cost, repeat_cost = trial_cost + trial_repeat_cost, trial_repeat_cost
+        _copy(trial, plan, first, end)
+        if cost < best_cost and not _excess_s(roads, plan.sums[count]):
+            best_cost = cost
+            _copy_rows(plan.stretches, best, 0, count)
 
 
 @helper
@@ -250,26 +256,31 @@ def _measure(roads: _Roads, plan: _Plan, first: int, end: int) -> None:
 
 
 @helper
-def _repeated_s(stretches: Indices, first: int, end: int) -> int:
-    """The seconds of data that these stretches share with each other or with the rest."""
+def _repeat_cost(roads: _Roads, stretches: Indices, first: int, end: int) -> float:
+    """For the seconds of data that these stretches share with each other or with the rest."""
     repeated_s = 0
     for one in range(first, end):
         for other in range(len(stretches)):
             if other < one or other >= end:
                 entry = max(stretches[one, _ENTRY], stretches[other, _ENTRY])
                 repeated_s += max(min(stretches[one, _EXIT], stretches[other, _EXIT]) - entry, 0)
-    return repeated_s
+    return 100 * _REPEAT_WEIGHT * repeated_s / roads.limits_s[0]
 
 
 @helper
-def _cost(roads: _Roads, sums: Floats, repeated_s: int) -> float:
+def _cost(roads: _Roads, sums: Floats) -> float:
     squares = 0.0
-    for numerator, denominator in _RATIOS:
-        target = ratio(roads.target, numerator, denominator)
-        squares += rd_pct(ratio(sums, numerator, denominator), target) ** 2
+    for place, (numerator, denominator) in enumerate(_RATIOS):
+        squares += rd_pct(ratio(sums, numerator, denominator), roads.target_ratios[place]) ** 2
     cost = math.sqrt(squares / len(_RATIOS)) + _SAFD_WEIGHT * safd_gap(sums, roads.target)
-    faults_s = _REPEAT_WEIGHT * repeated_s + _LENGTH_WEIGHT * _excess_s(roads, sums)
+    faults_s = _LENGTH_WEIGHT * _excess_s(roads, sums) + _WRONG_STOP_S * _wrong_stops(roads, sums)
     return cost + 100 * faults_s / roads.limits_s[0]
+
+
+@helper
+def _wrong_stops(roads: _Roads, sums: Floats) -> float:
+    expected = sums[at.SECONDS] * ratio(roads.target, at.STOPS, at.SECONDS)
+    return float(max(abs(sums[at.STOPS] - expected) - max(_STOP_TOLERANCE * expected, 1), 0))
 
 
 @helper

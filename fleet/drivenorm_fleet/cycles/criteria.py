@@ -9,9 +9,7 @@ from drivenorm.jit import helper
 from drivenorm.pipeline.fuel import modelled_litres
 from drivenorm_dbc.units import KMH_PER_MPS
 from drivenorm_fleet.cycles import sums as at
-from drivenorm_fleet.cycles.trace import Floats, acceleration_mps2, find_standstills
-
-STOP_S = 3  # a stop is a longer standstill
+from drivenorm_fleet.cycles.trace import Floats, acceleration_mps2
 
 # Each of the twelve criteria is one sum over another, except that RMS takes the root.
 _RATIOS = {
@@ -30,7 +28,6 @@ _RATIOS = {
 }
 CRITERIA = tuple(_RATIOS)
 CRITERION_RATIOS = tuple(_RATIOS.values())
-
 
 
 @helper
@@ -88,11 +85,12 @@ class Assessment:
     mean_rd_pct: float
     safd_gap_points: float
     criteria: dict[str, Comparison]
+    stops_per_km: Comparison  # no criterion, but the default method keeps it close
     not_optimized: dict[str, Comparison]
 
 
 def assess(cycle_kmh: Floats, trace: Floats) -> Assessment:
-    sums, target = at.sum_trace(cycle_kmh), at.sum_trace(trace)
+    both = sums, target = at.sum_trace(cycle_kmh), at.sum_trace(trace)
     criteria = {
         name: Comparison.of(ratio(sums, *pair), ratio(target, *pair))
         for name, pair in _RATIOS.items()
@@ -104,6 +102,7 @@ def assess(cycle_kmh: Floats, trace: Floats) -> Assessment:
         mean_rd_pct=float(np.mean([criterion.rd_pct for criterion in criteria.values()])),
         safd_gap_points=safd_gap(sums, target),
         criteria=criteria,
+        stops_per_km=Comparison.of(*(3600 * ratio(each, at.STOPS, at.SPEED) for each in both)),
         not_optimized={name: Comparison.of(others[name], other_targets[name]) for name in others},
     )
 
@@ -118,7 +117,6 @@ def _other_figures(trace: Floats) -> dict[str, float]:
         "modelled_fuel_l_per_100km": 100 * fuel_l / distance_km,
         "rpa_mps2": (mps * mps2)[mps2 > 0.1].sum() / mps.sum(),
         "speed_sd_kmh": mps.std() * KMH_PER_MPS,
-        "stops_per_km": len(find_standstills(trace, STOP_S)[0]) / distance_km,
         "top_speed_kmh": mps.max() * KMH_PER_MPS,
         "hardest_acceleration_mps2": mps2.max(),
         "hardest_braking_mps2": mps2.min(),

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from drivenorm.pipeline.signals import SPEED, TICKS_PER_S, TIME
-from drivenorm.sources.recording import Recording
+from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.recording import EmptyRecordingError, Recording, naming, visible_files
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
-from drivenorm_fleet.cycles.gpx import read_gpx
+from drivenorm_fleet.cycles.gpx import is_gpx, read_gpx
 from drivenorm_fleet.cycles.trace import (
     LONGEST_STEP_S,
     Floats,
@@ -46,7 +47,10 @@ def read_driving(paths: Iterable[Path], plan: DecodePlan | None = None) -> Drivi
     traces, omitted, warnings = [], [], []
     for path in {path.resolve(): path for path in paths}.values():
         found: list[str] = []
-        rows = _thin(np.concatenate([_thin(batch) for batch in _samples(path, plan, found)]))
+        batches = [_thin(batch) for batch in _samples(path, plan, found)]
+        if not batches:
+            raise InputError(" ".join([f"{path}: holds no driving.", *found]))
+        rows = _thin(np.concatenate(batches))
         trace, omissions = make_trace(rows[:, 0], rows[:, 1])
         if omissions.spike_s > _MAX_SPIKE_SHARE * (len(trace) + omissions.parking_s):
             raise InputError(
@@ -65,16 +69,19 @@ def read_driving(paths: Iterable[Path], plan: DecodePlan | None = None) -> Drivi
 
 
 def _samples(path: Path, plan: DecodePlan | None, warnings: list[str]) -> Iterator[Floats]:
-    files = [path]
-    if path.is_dir():
-        files = [file for file in sorted(path.rglob("[!.]*")) if file.is_file()]
-    tracks = [file for file in files if file.suffix.lower() == ".gpx"]
+    tracks = list(filter(is_gpx, visible_files(path) if path.is_dir() else [path]))
     for track in tracks:
-        yield from read_gpx(track, warnings)
-    if not tracks or len(tracks) < len(files):
-        recording = Recording(path, plan, needs_pedal=False)
+        with naming(track):
+            yield from read_gpx(LogFile(track, warnings=warnings))
+    if tracks == [path]:
+        return
+    recording = Recording(path, plan, needs_pedal=False, is_read_elsewhere=is_gpx)
+    try:
         yield from (samples[:, [TIME, SPEED]] for samples in recording.samples())
-        warnings += [text for text in recording.warnings if ".gpx: " not in text.lower()]
+    except EmptyRecordingError:
+        if not tracks:
+            raise
+    warnings += recording.warnings
 
 
 def _thin(rows: Floats) -> Floats:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from drivenorm_fleet.cycles import sums as at
-from drivenorm_fleet.cycles.criteria import STOP_S
-from drivenorm_fleet.cycles.trace import Floats, Indices, find_runs, find_standstills
+from drivenorm_fleet.cycles.trace import STOP_S, Floats, Indices, find_runs, find_standstills
 
 MEAN_SPEED, IDLE_SHARE = 2, 10 + at.IDLE  # places among the features
 _DISTANCE_M = 250

@@ -91,6 +91,7 @@ class Comparer:
 
 def _figures(assessment: Assessment) -> dict[str, float]:
     comparisons = assessment.criteria | assessment.not_optimized
+    comparisons["stops_per_km"] = assessment.stops_per_km
     return {
         "mean_rd_pct": assessment.mean_rd_pct,
         "safd_gap_points": assessment.safd_gap_points,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from drivenorm.jit import helper, kernel
 from drivenorm.pipeline.signals import STANDSTILL_KMH
 from drivenorm_dbc.units import KMH_PER_MPS
-from drivenorm_fleet.cycles.trace import Floats, Indices
+from drivenorm_fleet.cycles.trace import STOP_S, Floats, Indices
 
 Prefixes: TypeAlias = NDArray[np.float32]
 
@@ -34,12 +34,13 @@ ACCELERATING, DECELERATING, IDLE, CREEPING, CRUISING = range(MODE_COUNT)
     POWER,
     REVERSALS,
     RIPPLES,
+    STOPS,
     MODES,
-) = range(14)
+) = range(15)
 SAFD = MODES + MODE_COUNT
 SUM_COUNT = SAFD + SAFD_SHAPE[0] * SAFD_SHAPE[1]
 # After the sums comes what the next second needs to know of those before it.
-LAST_KMH, LAST_MODE_SIGN, LAST_SIGN, ROW_SIZE = range(SUM_COUNT, SUM_COUNT + 4)
+LAST_KMH, LAST_MODE_SIGN, LAST_SIGN, RESTED_S, ROW_SIZE = range(SUM_COUNT, SUM_COUNT + 5)
 
 _MODE_MPS2 = 0.1
 _CREEPING_KMH = 20.0
@@ -68,17 +69,21 @@ def accumulate(trace: Floats) -> Prefixes:
 @helper
 def add_stretch(sums: Floats, trace: Floats, prefixes: Prefixes, entry: int, last: int) -> None:
     """Add each second of (entry, last], in a time that does not grow with their number."""
-    # The join changes the first second, and any reversal that is still open.
+    # The join changes the first second, and any reversal or stop that is still open.
     for second in range(entry + 1, last + 1):
         add_second(sums, trace[second])
-        same_sign = sums[LAST_SIGN] == prefixes[second, LAST_SIGN]
-        if same_sign and sums[LAST_MODE_SIGN] == prefixes[second, LAST_MODE_SIGN]:
+        if (
+            sums[LAST_SIGN] == prefixes[second, LAST_SIGN]
+            and sums[LAST_MODE_SIGN] == prefixes[second, LAST_MODE_SIGN]
+            and sums[RESTED_S] == prefixes[second, RESTED_S]
+        ):
             break
     if second < last:
         for column in range(SUM_COUNT):
             sums[column] += prefixes[last, column] - prefixes[second, column]
-        sums[LAST_KMH], sums[LAST_SIGN] = trace[last], prefixes[last, LAST_SIGN]
-        sums[LAST_MODE_SIGN] = prefixes[last, LAST_MODE_SIGN]
+        for column in range(SUM_COUNT, ROW_SIZE):
+            sums[column] = prefixes[last, column]
+        sums[LAST_KMH] = trace[last]  # in full precision
 
 
 @kernel
@@ -107,6 +112,7 @@ def add_second(sums: Floats, kmh: float) -> None:
     """A second counts only if its acceleration is known."""
     mps2 = (kmh - sums[LAST_KMH]) / KMH_PER_MPS
     sums[LAST_KMH] = kmh
+    sums[RESTED_S] = sums[RESTED_S] + 1 if kmh < STANDSTILL_KMH else 0
     if np.isnan(mps2):
         sums[LAST_MODE_SIGN] = sums[LAST_SIGN] = 0
         return
@@ -122,6 +128,7 @@ def add_second(sums: Floats, kmh: float) -> None:
     sums[ACCELERATION_SQUARED] += mps2 * mps2
     sums[POWERED_S] += power_kw > 0
     sums[POWER] += max(power_kw, 0.0)
+    sums[STOPS] += sums[RESTED_S] == STOP_S + 1
     sums[MODES + mode] += 1
     sums[SAFD + _safd_cell(kmh, mps2)] += 1
     _count_change(sums, RIPPLES, LAST_SIGN, mps2)

@@ -19,6 +19,7 @@ _EACH = {
 def print_assessment(assessment: Assessment) -> None:
     for title, comparisons in (
         ("criterion", assessment.criteria),
+        ("kept close", {"stops_per_km": assessment.stops_per_km}),
         ("not optimized", assessment.not_optimized),
     ):
         rows = [

@@ -16,5 +16,15 @@ def buses(bus_paths):
 
 
 @pytest.fixture(scope="session")
+def whole_kmh_buses(buses):
+    return buses.round()
+
+
+@pytest.fixture(scope="session")
+def leon(shared):
+    return read_driving([shared / "data/drives/seat-leon"]).trace
+
+
+@pytest.fixture(scope="session")
 def chicago(shared):
     return read_driving([shared / "data/speeds/chicago-cars"]).trace

@@ -32,7 +32,7 @@ def test_selection_among_more_walks_gives_a_better_cycle(buses):
     assert assess(many.speed_kmh, buses).mean_rd_pct < assess(one.speed_kmh, buses).mean_rd_pct
 
 
-@pytest.mark.parametrize("fleet", ["buses", "chicago"])
+@pytest.mark.parametrize("fleet", ["whole_kmh_buses", "chicago", "leon"])
 def test_the_default_cycle_stands_for_its_data(request, fleet):
     trace = request.getfixturevalue(fleet)
     cycle = build_cycle(trace, Recipe())
@@ -40,6 +40,7 @@ def test_the_default_cycle_stands_for_its_data(request, fleet):
     found = assess(cycle.speed_kmh, trace)
     assert found.mean_rd_pct <= 0.5
     assert found.safd_gap_points <= 1.5
+    assert found.stops_per_km.rd_pct < 25
 
     clusters, (entries, exits) = cycle.clusters, cycle.stretches.T
     before, after = (

@@ -33,6 +33,11 @@ def test_an_assessment_follows_the_definitions():
     assert found.safd_gap_points == pytest.approx(50 * abs(safd - target_safd).sum())
 
 
+def test_a_stop_is_a_standstill_of_over_three_seconds():
+    kmh = np.array([0, 1800, 0, 0, 0, 900, 0, 0, 0, 0, 900, *[0] * 9], float)
+    assert assess(kmh, kmh).stops_per_km.cycle == pytest.approx(2)
+
+
 def test_ranks_are_summed_and_ties_shared():
     assert rank_sums(np.array([[1.0, 9], [2, 1], [2, 5]])).tolist() == [4, 3, 4]
 
@@ -41,7 +46,7 @@ def test_ranks_are_summed_and_ties_shared():
 def test_a_stretch_from_prefixes_is_the_sum_of_its_seconds(entry, length, from_kmh, sign):
     trace = load_cycle("ftp72").speed_kmh
     fast, slow = np.zeros((2, sums.ROW_SIZE))
-    fast[sums.SUM_COUNT :] = slow[sums.SUM_COUNT :] = from_kmh, sign, sign
+    fast[sums.SUM_COUNT :] = slow[sums.SUM_COUNT :] = from_kmh, sign, sign, from_kmh < 1
     sums.add_stretch(fast, trace, sums.accumulate(trace), entry, entry + length)
     for kmh in trace[entry + 1 : entry + length + 1]:
         sums.add_second(slow, kmh)

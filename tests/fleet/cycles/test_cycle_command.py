@@ -19,8 +19,9 @@ def test_a_written_cycle_assesses_as_it_was_reported(cli, bus_paths, tmp_path):
 
 def test_the_seed_alone_decides_the_default_cycle(cli, bus_paths, tmp_path):
     texts = []
+    options = ("--seconds", 300, "--no-figure", "-o", tmp_path / "a.csv")
     for seed in (1, 1, 2):
-        cli("cycle", "build", *bus_paths, "--seed", seed, "--no-figure", "-o", tmp_path / "a.csv")
+        cli("cycle", "build", *bus_paths, "--seed", seed, *options)
         texts.append((tmp_path / "a.csv").read_text())
     assert texts[0] == texts[1] != texts[2]
 
@@ -45,18 +46,34 @@ def test_compare_ranks_every_method_and_runs_both_studies(cli, bus_paths):
     assert walks[-1]["figures"]["mean_rd_pct"]["mean"] < walks[0]["figures"]["mean_rd_pct"]["mean"]
     assert [row["cluster_count"] for row in clusters] == list(range(2, 11))
     assert all(0 < row["silhouette"] < 1 for row in clusters)
-    assert "silhouette" in cli("cycle", "compare", *bus_paths, *options, "--study", "clusters").out
 
 
-def test_styles_keep_their_order_on_the_fleets_own_cycle(cli, tmp_path):
-    pytest.importorskip("torch")
+def test_compare_prints_tables_and_judges_on_other_data(cli, bus_paths):
+    options = ("--seconds", 300, "--walks", 2, "--seeds", 1)
+    text = cli("cycle", "compare", *bus_paths[:3], "--judge-on", bus_paths[3], *options).out
+    assert all(word in text for word in (*METHODS, "walks", "silhouette"))
+    anneal = next(line.split() for line in text.splitlines() if line.startswith("anneal"))
+    assert float(anneal[3]) > 5  # the buses that it was built on drive otherwise
+
+
+def test_styles_keep_their_order_on_the_fleets_own_cycle(cli, quick_checkpoint, tmp_path):
     logs = [tmp_path / f"{style}.log" for style in ("mild", "moderate", "aggressive")]
-    cycle, checkpoint, bundle = (tmp_path / name for name in ("depot.csv", "a.pt", "a.bundle"))
+    cycle, bundle = tmp_path / "depot.csv", tmp_path / "depot.bundle"
     for command in (
         *(("simulate", "--style", log.stem, "--road", "city", "-o", log) for log in logs),
-        ("cycle", "build", *logs, "--vehicle", "demo", "--seconds", 900, "-o", cycle),
-        ("train", "--quick", "-o", checkpoint),
-        ("export", checkpoint, "--cycle", cycle, "-o", bundle),
+        (
+            "cycle",
+            "build",
+            *logs,
+            "--vehicle",
+            "demo",
+            "--seconds",
+            900,
+            "--no-figure",
+            "-o",
+            cycle,
+        ),
+        ("export", quick_checkpoint, "--cycle", cycle, "-o", bundle),
     ):
         outcome = cli(*command)
         assert outcome.status == 0, outcome.err
