@@ -13,12 +13,14 @@ from drivenorm_dbc.units import KMH_PER_MPS
 
 MAX_CYCLE_S = 6 * 3600
 _MAX_ROW_STEP_S = 1.5
+_OTHER_NAMES = {"udds": "ftp72"}
 
 
 def load_cycle(name_or_path: str | Path) -> Cycle:
     """A built-in name wins over a file of that name. Rows faster than 1 Hz are resampled."""
     names = sorted(path.stem for path in BUILT_IN_FOLDER.glob("*.csv"))
-    if (name := str(name_or_path).casefold().replace("-", "")) in names:
+    name = str(name_or_path).casefold().replace("-", "")
+    if (name := _OTHER_NAMES.get(name, name)) in names:
         return built_in_cycle(name)
     path = Path(name_or_path)
     if not path.is_file():

@@ -8,6 +8,7 @@ and trend) and the data shows a transition between their microtrips' clusters.
 
 import math
 import random
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,18 +19,26 @@ from drivenorm.pipeline.signals import STANDSTILL_KMH
 from drivenorm_fleet.cycles import sums as at
 from drivenorm_fleet.cycles.clusters import Clusters
 from drivenorm_fleet.cycles.criteria import CRITERION_RATIOS, ratio, rd_pct, safd_gap
-from drivenorm_fleet.cycles.trace import Floats, Indices, acceleration_mps2, step_limits_kmh
+from drivenorm_fleet.cycles.trace import (
+    Floats,
+    Indices,
+    acceleration_mps2,
+    find_runs,
+    step_limits_kmh,
+)
 from drivenorm_fleet.cycles.walks import bisect
 
-SHORTEST_STRETCH_S, _MEAN_STRETCH_S, _LONGEST_STRETCH_S = 10, 40, 240
-_FEWEST_STRETCHES = 10
+_MEAN_STRETCH_LIMITS_S, _LONGEST_STRETCH_S = (6, 40), 240
+_FEWEST_STRETCHES = 20
 _TREND_EDGES_MPS2 = (-0.3, 0.3)  # slowing, steady, speeding up
 _POOL_BLOCKS, _BLOCK_S = 100, 900  # more data than this would cost memory and add no choice
 
-_FIRST_PLAN_DRAWS = _MOVES = 3_000_000
-_SLIDE_S = 20
-_FIRST_TEMPERATURE, _LAST_TEMPERATURE = 30.0, 1.0  # in percent of one stretch
-_SAFD_WEIGHT = 0.7
+_MOST_FAILURES = 3
+_FIRST_PLAN_DRAWS = _MOST_MOVES = 3_000_000
+_MOVES_PER_S = 1700
+_LONG_STEP_BACK = 10
+_FIRST_TEMPERATURE, _LAST_TEMPERATURE = 30.0, 0.5  # in percent of one stretch
+_SAFD_WEIGHT = 1.1
 _REPEAT_WEIGHT, _LENGTH_WEIGHT = 0.1, 1.0  # for each percent of the cycle
 # The criteria cannot tell many short stops from a few long ones.
 _STOP_TOLERANCE, _WRONG_STOP_S = 0.05, 3.0
@@ -55,6 +64,7 @@ class _Roads(NamedTuple):
     target: Floats
     target_ratios: Floats
     limits_s: tuple[int, int]
+    mean_stretch_s: int
 
 
 class _Plan(NamedTuple):
@@ -64,17 +74,22 @@ class _Plan(NamedTuple):
 
 def anneal(
     trace: Floats, clusters: Clusters, limits_s: tuple[int, int], seed: int
-) -> Indices | None:
-    """The stretches of the best cycle found, if any was."""
+) -> Iterator[Indices]:
+    """Yield the best stretches of one search after another, for as long as the data gives any."""
     pool = _choose_pool(len(trace))
     roads = _map_roads(trace, pool, clusters, limits_s)
-    count = max(limits_s[0] // _MEAN_STRETCH_S, _FEWEST_STRETCHES)
+    count = limits_s[0] // roads.mean_stretch_s
     plan, trial = (
         _Plan(np.zeros((count, 2), np.int64), np.zeros((count + 1, at.ROW_SIZE))) for _ in range(2)
     )
-    best = np.zeros((count, 2), np.int64)
-    _anneal(roads, plan, trial, best, seed)
-    return pool[best] if best.any() else None
+    seeds, failures = random.Random(seed), 0
+    while failures < _MOST_FAILURES:
+        best = np.zeros((count, 2), np.int64)
+        _anneal(roads, plan, trial, best, seeds.getrandbits(32))
+        if best.any():
+            yield pool[best]
+        else:
+            failures += 1
 
 
 def _choose_pool(length: int) -> Indices:
@@ -112,7 +127,16 @@ def _map_roads(
         target=target,
         target_ratios=np.array([ratio(target, *pair) for pair in _RATIOS]),
         limits_s=limits_s,
+        mean_stretch_s=_mean_stretch_s(trace, limits_s[0]),
     )
+
+
+def _mean_stretch_s(trace: Floats, cycle_s: int) -> int:
+    """Short cycles need shorter stretches, and so does data that is full of gaps."""
+    starts, ends = find_runs(~np.isnan(trace))
+    typical_run_s = np.average(ends - starts, weights=ends - starts)
+    wanted_s = min(cycle_s / _FEWEST_STRETCHES, 0.7 * typical_run_s)
+    return int(np.clip(wanted_s, *_MEAN_STRETCH_LIMITS_S))
 
 
 @kernel
@@ -126,8 +150,9 @@ def _anneal(roads: _Roads, plan: _Plan, trial: _Plan, best: Indices, seed: int) 
     repeat_cost = _repeat_cost(roads, plan.stretches, 0, count)
     cost = best_cost = math.inf
     temperature = _FIRST_TEMPERATURE / count
-    cooling = (_LAST_TEMPERATURE / _FIRST_TEMPERATURE) ** (1 / _MOVES)
-    for _ in range(_MOVES):
+    move_count = min(_MOVES_PER_S * roads.limits_s[0], _MOST_MOVES)
+    cooling = (_LAST_TEMPERATURE / _FIRST_TEMPERATURE) ** (1 / move_count)
+    for _ in range(move_count):
         temperature *= cooling
         place = _below(count)
         first, end = max(place - 1, 0), min(place + 2, count)
@@ -156,7 +181,7 @@ def _draw_first_plan(roads: _Roads, stretches: Indices) -> bool:
     place = 0
     for _ in range(_FIRST_PLAN_DRAWS):
         entry = _draw_junction(roads, _state_before(roads, stretches, place))
-        last = min(entry + _draw_length_s(_MEAN_STRETCH_S), len(roads.trace) - 1)
+        last = min(entry + _draw_length_s(roads, roads.mean_stretch_s), len(roads.trace) - 1)
         if place == len(stretches) - 1:
             last = _next_junction(roads, _AT_REST, last)
         stretches[place, _ENTRY], stretches[place, _EXIT] = entry, last
@@ -165,7 +190,7 @@ def _draw_first_plan(roads: _Roads, stretches: Indices) -> bool:
             if place == len(stretches):
                 return True
         elif random.random() < 0.1:
-            steps_back = 1 if random.random() > 0.02 else _FEWEST_STRETCHES
+            steps_back = 1 if random.random() > 0.02 else _LONG_STEP_BACK
             place = max(place - steps_back, 0)
     return False
 
@@ -174,19 +199,22 @@ def _draw_first_plan(roads: _Roads, stretches: Indices) -> bool:
 def _propose(roads: _Roads, stretches: Indices, place: int) -> bool:
     """Change one stretch, and perhaps the exit before it. Say whether the result can be driven."""
     is_last, move = place == len(stretches) - 1, random.random()
+    slide_s = roads.mean_stretch_s // 2
     if place and move < 0.8:
-        stretches[place - 1, _EXIT] += _below(2 * _SLIDE_S + 1) - _SLIDE_S
+        stretches[place - 1, _EXIT] += _below(2 * slide_s + 1) - slide_s
         if not _fits(roads, stretches, place - 1):
             return False
     state = _state_before(roads, stretches, place)
     length_s = stretches[place, _EXIT] - stretches[place, _ENTRY]
     if move < 0.2:
-        near = stretches[place, _ENTRY] - _below(2 * _SLIDE_S)
+        near = stretches[place, _ENTRY] - _below(2 * slide_s)
         stretches[place, _ENTRY] = _next_junction(roads, state, near)
     else:
         entry = stretches[place, _ENTRY] = _draw_junction(roads, state)
         state = _AT_REST if is_last else roads.states[stretches[place + 1, _ENTRY]]
-        stretches[place, _EXIT] = _next_junction(roads, state, entry + _draw_length_s(length_s))
+        stretches[place, _EXIT] = _next_junction(
+            roads, state, entry + _draw_length_s(roads, length_s)
+        )
     return _fits(roads, stretches, place) and (is_last or _fits(roads, stretches, place + 1))
 
 
@@ -196,7 +224,7 @@ def _fits(roads: _Roads, stretches: Indices, place: int) -> bool:
     entry, last = stretches[place, _ENTRY], stretches[place, _EXIT]
     if entry < 0 or last >= len(roads.trace) or roads.runs[entry] != roads.runs[last]:
         return False
-    is_sized = SHORTEST_STRETCH_S <= last - entry <= _LONGEST_STRETCH_S
+    is_sized = _shortest_stretch_s(roads) <= last - entry <= _LONGEST_STRETCH_S
     if not is_sized or roads.states[last] == _NO_JUNCTION:
         return False
     before = stretches[place - 1, _EXIT]
@@ -227,8 +255,13 @@ def _next_junction(roads: _Roads, state: int, second: int) -> int:
 
 
 @helper
-def _draw_length_s(near_s: int) -> int:
-    return SHORTEST_STRETCH_S + _below(near_s)
+def _draw_length_s(roads: _Roads, near_s: int) -> int:
+    return _shortest_stretch_s(roads) + _below(near_s)
+
+
+@helper
+def _shortest_stretch_s(roads: _Roads) -> int:
+    return (roads.mean_stretch_s + 3) // 4
 
 
 @helper

@@ -112,7 +112,9 @@ def add_second(sums: Floats, kmh: float) -> None:
     """A second counts only if its acceleration is known."""
     mps2 = (kmh - sums[LAST_KMH]) / KMH_PER_MPS
     sums[LAST_KMH] = kmh
-    sums[RESTED_S] = sums[RESTED_S] + 1 if kmh < STANDSTILL_KMH else 0
+    if not np.isnan(kmh):  # a break does not make two stops of one
+        sums[RESTED_S] = sums[RESTED_S] + 1 if kmh < STANDSTILL_KMH else 0
+        sums[STOPS] += sums[RESTED_S] == STOP_S + 1
     if np.isnan(mps2):
         sums[LAST_MODE_SIGN] = sums[LAST_SIGN] = 0
         return
@@ -128,7 +130,6 @@ def add_second(sums: Floats, kmh: float) -> None:
     sums[ACCELERATION_SQUARED] += mps2 * mps2
     sums[POWERED_S] += power_kw > 0
     sums[POWER] += max(power_kw, 0.0)
-    sums[STOPS] += sums[RESTED_S] == STOP_S + 1
     sums[MODES + mode] += 1
     sums[SAFD + _safd_cell(kmh, mps2)] += 1
     _count_change(sums, RIPPLES, LAST_SIGN, mps2)

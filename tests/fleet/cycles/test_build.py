@@ -50,6 +50,13 @@ def test_the_default_cycle_stands_for_its_data(request, fleet):
     assert ((before == after) | (clusters.transitions[before, after] > 0)).all()
 
 
+def test_lost_samples_do_not_spoil_the_default_cycle(chicago):
+    trace = np.where(np.random.default_rng(0).random(len(chicago)) < 0.1, np.nan, chicago)
+    cycle = build_cycle(trace, Recipe())
+    assert_drivable(cycle, trace)
+    assert assess(cycle.speed_kmh, trace).mean_rd_pct <= 1
+
+
 def test_too_little_data_is_refused_with_how_much_is_needed(buses):
     with pytest.raises(InputError, match=r"599 s .* at least 2700 s \(45 min\)"):
         build_cycle(buses[:600], Recipe())

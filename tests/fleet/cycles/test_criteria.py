@@ -33,9 +33,9 @@ def test_an_assessment_follows_the_definitions():
     assert found.safd_gap_points == pytest.approx(50 * abs(safd - target_safd).sum())
 
 
-def test_a_stop_is_a_standstill_of_over_three_seconds():
-    kmh = np.array([0, 1800, 0, 0, 0, 900, 0, 0, 0, 0, 900, *[0] * 9], float)
-    assert assess(kmh, kmh).stops_per_km.cycle == pytest.approx(2)
+def test_a_stop_is_a_standstill_of_over_three_seconds_and_outlasts_a_break():
+    kmh = np.array([0, 1800, 0, 0, 0, 900, 0, 0, 0, 0, 900, *[0] * 5, np.nan, *[0] * 5])
+    assert assess(kmh[:6], kmh).stops_per_km.data == pytest.approx(2)
 
 
 def test_ranks_are_summed_and_ties_shared():

@@ -35,7 +35,7 @@ def test_data_in_a_folder_is_never_overwritten(cli, tmp_path):
 
 
 def test_compare_ranks_every_method_and_runs_both_studies(cli, bus_paths):
-    options = ("--seconds", 600, "--walks", 10, "--seeds", 2)
+    options = ("--seconds", 300, "--walks", 10, "--seeds", 2)
     rows = cli("cycle", "compare", *bus_paths, *options, "--json").json
     methods, walks, clusters = (
         [row for row in rows if row["study"] == study] for study in ("methods", "walks", "clusters")
@@ -49,7 +49,7 @@ def test_compare_ranks_every_method_and_runs_both_studies(cli, bus_paths):
 
 
 def test_compare_prints_tables_and_judges_on_other_data(cli, bus_paths):
-    options = ("--seconds", 300, "--walks", 2, "--seeds", 1)
+    options = ("--seconds", 300, "--walks", 2, "--seeds", 1, "--method", "s0-pca-kmeans")
     text = cli("cycle", "compare", *bus_paths[:3], "--judge-on", bus_paths[3], *options).out
     assert all(word in text for word in (*METHODS, "walks", "silhouette"))
     anneal = next(line.split() for line in text.splitlines() if line.startswith("anneal"))

@@ -9,6 +9,7 @@ from drivenorm_dbc.errors import InputError
     ("name", "reference", "seconds", "distance_km"),
     [
         ("ftp72", "udds", 1369, 11.99),
+        ("udds", "udds", 1369, 11.99),
         ("US06", "us06", 600, 12.89),
         ("hwfet", "hwfet", 765, 16.51),
         ("wltc-3b", "wltc_3b", 1800, 23.27),
@@ -38,6 +39,7 @@ def test_a_faster_table_is_resampled(tmp_path):
         ("0,0 1,-5 2,5", "at 1 s: a cycle needs a speed"),
         ("0,0 1,5 2,90", "at 2 s: a cycle needs steps under 12"),
         ("0,0 1,5 90000,0", "at most 6 hours"),
+        ("", "holds no"),
         ("0,0 1,0", "must accelerate"),
     ],
 )
