@@ -1,0 +1,207 @@
+import csv
+import gzip
+import os
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+
+from drivenorm.table_writer import write_table
+from drivenorm_training.simulator.can_log import write_can_log
+from drives import simulated
+from fleets import FIRST_DAY_S, contents, dated, read_csv, write_manifest, write_trip
+from standins.releases import variant
+
+
+def test_the_styles_are_recovered_and_the_calmest_come_first(depot_output):
+    *solid, newcomer = read_csv(depot_output / "drivers.csv")
+    styles = [row["driver"].partition("-")[0] for row in solid]
+    assert sum(row["style"] == style for row, style in zip(solid, styles, strict=True)) >= 7
+    assert (styles[0], styles[-1]) == ("mild", "aggressive")
+    assert [int(row["rank"]) for row in solid] == list(range(1, 10))
+    assert (newcomer["thin_data"], newcomer["rank"], newcomer["grade"]) == ("True", "", "")
+
+
+def test_a_driver_and_each_trip_get_what_replay_gives(cli, depot, depot_output):
+    [replayed] = cli("replay", depot / "moderate-4", "--json").json
+    [row] = (row for row in read_csv(depot_output / "drivers.csv") if row["driver"] == "moderate-4")
+    for name in ("aggin", "aggin_low", "aggin_high", "raw_aggin", "relative_aggin", "distance_km"):
+        assert float(row[name]) == replayed[name]
+    trips = pq.read_table(depot_output / "trips.parquet").to_pylist()
+    own = [trip for trip in trips if trip["driver"] == "moderate-4"]
+    assert len(trips) == 19
+    assert [trip["aggin"] for trip in own] == [trip["aggin"] for trip in replayed["trips"]]
+    assert own[0]["file"] == "moderate-4/city.csv.gz"
+    assert own[0]["start_utc"].timestamp() == FIRST_DAY_S
+
+
+def test_groups_are_compared_when_they_have_enough_drivers(depot_output):
+    mild, _, aggressive, new = read_csv(depot_output / "groups.csv")
+    assert (mild["group"], aggressive["group"], mild["drivers"]) == (
+        "mild town",
+        "aggressive town",
+        "3",
+    )
+    assert float(mild["fuel_modelled_index"]) < float(aggressive["fuel_modelled_index"])
+    assert (new["group"], new["relative_aggin"]) == ("new town", "")
+
+
+def test_real_drivers_get_what_replay_gives(cli, fleet, shared):
+    root = shared / "data/drives/colt"
+    rows = fleet(root=root).rows
+    assert len(rows) == 4
+    for driver, row in rows.items():
+        [replayed] = cli("replay", root / driver, "--json").json
+        assert row["aggin"] == pytest.approx(replayed["aggin"], rel=1e-9)
+
+
+def test_a_trip_runs_across_files_whatever_their_names(fleet, logs):
+    rows = dated(simulated())
+    write_table(logs / "whole/all.csv", [rows.copy()])
+    for name, part in (("c", rows[:2000]), ("a", rows[2000:4100]), ("b", rows[4100:])):
+        write_table(logs / f"split/{name}.csv", [part])
+    found = fleet().rows
+    assert found["split"]["trips"] == 1
+    assert found["split"]["aggin"] == pytest.approx(found["whole"]["aggin"], rel=1e-6)
+
+
+def test_a_bad_file_is_named_and_the_rest_go_on(fleet, logs, tmp_path):
+    good = write_trip(logs / "ann/good.csv")
+    expected = fleet().rows["ann"]
+    (logs / "ann/empty.csv").touch()
+    (logs / "ann/noise.log").write_bytes(bytes(range(256)) * 9)
+    (logs / "ann/gone.csv").symlink_to("nowhere")
+    os.mkfifo(logs / "ann/pipe")
+    late = write_trip(logs / "ann/late-fault.csv", day=1)
+    late.write_text(late.read_text() + "oops,1,2,3,4,5,6,7,8\n" * 4000)
+    shutil.copy(good, logs / "loose.csv")
+    (logs / "bob").mkdir()
+
+    outcome = fleet()
+    assert (outcome.status, outcome.rows["ann"]) == (0, expected)
+    assert outcome.rows["bob"]["reason"] == "No log held a usable trip."
+    report = (tmp_path / "out/report.html").read_text()
+    for name in ("empty.csv", "noise.log", "gone.csv", "pipe", "late-fault.csv", "loose.csv"):
+        assert f"{name}: left out: " in outcome.err
+        assert f"{name}</td>" in report
+
+
+def test_a_trip_with_a_wrong_signal_does_not_spoil_its_driver(fleet, logs):
+    write_trip(logs / "ann/good.csv")
+    expected = fleet().rows["ann"]
+    write_table(logs / "ann/wrong.csv", [dated(simulated() * [1, 10, 1, 1, 1, 1], day=1)])
+    outcome = fleet()
+    assert outcome.rows["ann"] == expected
+    assert "wrong.csv: left out" in outcome.err
+
+
+def test_what_is_present_twice_counts_once(fleet, logs):
+    first = write_trip(logs / "ann/a.csv")
+    expected = fleet().rows["ann"]
+    (logs / "ann/b.csv.gz").write_bytes(gzip.compress(first.read_bytes()))
+    (logs / "ann/c.csv").write_bytes(first.read_bytes().replace(b"\n", b"\r\n"))
+    (logs / "ann/circle").symlink_to(logs / "ann")
+    (logs / "bob").mkdir()
+    shutil.copy(first, logs / "bob")
+    outcome = fleet()
+    assert (outcome.rows["ann"], outcome.rows["bob"]["trips"]) == (expected, 0)
+    assert outcome.err.count("a copy of ann/a.csv") == 2
+    assert "ann/c.csv: left out: one trip, which is in ann/a.csv too" in outcome.err
+
+
+def test_a_rerun_scores_only_what_changed(fleet, logs, tmp_path):
+    write_trip(logs / "ann/a.csv")
+    second = write_trip(logs / "ann/b.csv", day=1, seed=1)
+    assert "Scored 2 log(s); 0 were" in fleet().err
+    before = contents(tmp_path / "out")
+    assert "Scored 0 log(s); 2 were" in fleet().err
+    assert contents(tmp_path / "out") == before
+
+    second = second.rename(logs / "ann/renamed.csv")
+    assert "Scored 0 log(s); 2 were" in fleet().err
+
+    stamp, text = second.stat(), second.read_text()
+    second.write_text(text[:-3000] + text[-3000:].replace(",0.0,", ",1.0,"))
+    os.utime(second, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert (second.stat().st_size, second.read_text() == text) == (stamp.st_size, False)
+    assert "Scored 1 log(s); 1 were" in fleet().err
+
+    (tmp_path / "other.bundle").write_bytes(variant("other"))
+    assert "Scored 2 log(s); 0 were" in fleet("--model", tmp_path / "other.bundle").err
+
+
+def test_another_profile_is_scored_again(fleet, logs):
+    write_can_log(logs / "ann/a.log", simulated(minutes=3))
+    first = fleet("--vehicle", "demo")
+    assert "Scored 0 log(s)" in fleet("--vehicle", "demo").err
+    other = fleet("--vehicle", "demo", "--speed", "CHASSIS.VEHICLE_SPEED:mph")
+    assert other.rows["ann"]["distance_km"] > 1.6 * first.rows["ann"]["distance_km"]
+
+
+def test_a_trip_that_a_new_file_continues_is_scored_again(fleet, logs, tmp_path):
+    rows = dated(simulated())
+    write_table(logs / "ann/a.csv", [rows[:3000]])
+    fleet()
+    write_table(logs / "ann/b.csv", [rows[3000:]])
+    assert fleet().rows == fleet(output=tmp_path / "afresh").rows
+    assert fleet().rows["ann"]["trips"] == 1
+
+
+def test_a_damaged_cache_only_costs_time_and_keeps_nothing_of_removed_logs(fleet, logs, tmp_path):
+    write_trip(logs / "ann/a.csv")
+    write_trip(logs / "bob/a.csv", seed=1)
+    expected = fleet().rows
+    entries = list((tmp_path / "out/.drivenorm-cache").iterdir())
+    for entry in entries:
+        entry.write_bytes(entry.read_bytes()[:-5])
+    assert fleet().rows == expected
+    shutil.rmtree(logs / "bob")
+    fleet()
+    assert sum(entry.exists() for entry in entries) == len(entries) / 2
+
+
+@pytest.mark.parametrize("place", [".", "results", "ann"])
+def test_the_output_may_lie_among_the_logs(fleet, logs, place):
+    write_trip(logs / "ann/a.csv")
+    (logs / place).mkdir(exist_ok=True)
+    for _ in range(2):
+        outcome = fleet(output=logs / place)
+        assert (list(outcome.rows), "warning" in outcome.err) == (["ann"], False)
+
+
+def test_an_output_never_replaces_the_manifest(fleet, logs):
+    write_trip(logs / "a.csv")
+    manifest = write_manifest(logs / "drivers.csv", [("a.csv", "ann")])
+    assert "is also an input" in fleet(root=manifest, output=logs).err
+    assert read_csv(manifest) == [{"file": "a.csv", "driver": "ann"}]
+
+
+def test_when_no_log_can_be_read_the_last_results_stay(fleet, logs, tmp_path):
+    log = write_trip(logs / "ann/a.csv")
+    fleet()
+    before = contents(tmp_path / "out")
+    log.write_text("")
+    outcome = fleet()
+    assert (outcome.status, "none of its logs could be read" in outcome.err) == (1, True)
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_root_without_drivers_says_what_to_do(fleet, logs):
+    assert "no such folder or manifest" in fleet().err
+    write_trip(logs / "a.csv")
+    assert "Put each driver's logs in" in fleet().err
+    assert "use `drivenorm replay`" in fleet(root=logs / "a.csv").err
+
+
+def test_names_stay_text_in_a_spreadsheet(fleet, logs, tmp_path):
+    names = ["=1+1", "+1", "-1", "@SUM(A1)", "a;=1+1", '"=1', "\t=1", "Zoë O'Neil, Jr.", "a\n=1"]
+    for seed, name in enumerate(names):
+        write_trip(logs / name / "a.csv", minutes=1, seed=seed)
+    assert "=1+1" in fleet().rows
+    for delimiter in ",;":
+        with (tmp_path / "out/drivers.csv").open(newline="", encoding="utf-8") as file:
+            cells = [cell for row in csv.reader(file, delimiter=delimiter) for cell in row]
+        assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    written = {row["driver"] for row in read_csv(tmp_path / "out/drivers.csv")}
+    assert len(written) == len(names)
+    assert {"'=1+1", "Zoë O'Neil, Jr."} <= written
