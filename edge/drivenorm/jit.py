@@ -38,6 +38,11 @@ def helper(function: _Function) -> _Function:
     return cast(_Function, register_jitable(**_OPTIONS)(function))
 
 
+def inlined(function: _Function) -> _Function:
+    """A helper in a hot loop that is too long for LLVM to inline of its own accord."""
+    return cast(_Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
 @cache
 def _checksum(folders: tuple[Path, ...]) -> int:
     sources = sorted({source for folder in folders for source in folder.glob("*.py")})

@@ -1,39 +1,19 @@
 """Which format a raw CAN log has. Content decides, not the name."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-
-import numpy as np
-from numpy.typing import NDArray
-
-from drivenorm.pipeline.frames import EVERY_FRAME, FrameBatch
-from drivenorm.sources.candump import is_candump, read_candump
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.python_can_logs import find_opener, read_with_python_can
+from drivenorm.sources.raw.blf import open_blf
+from drivenorm.sources.raw.candump import open_candump
+from drivenorm.sources.raw.dialects import open_columns
+from drivenorm.sources.raw.kme import open_kme
+from drivenorm.sources.raw.mf4 import open_mf4
+from drivenorm.sources.raw.scan import RawLog, Wanted
+from drivenorm.sources.raw.sqlite import open_sqlite
 
+__all__ = ["RawLog", "Wanted", "open_log"]
 
-@dataclass(frozen=True)
-class Wanted:
-    """The frames to keep, and the ids of messages that a log gives by name."""
-
-    filters: NDArray[np.void] = field(default_factory=EVERY_FRAME.copy)
-    keys_by_name: Mapping[str, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class RawLog:
-    format_name: str
-    batches: Callable[[Wanted], Iterator[FrameBatch]]
-    has_times: bool = True  # without them every `time_s` is NaN
+_OPENERS = (open_blf, open_mf4, open_kme, open_sqlite, open_candump, open_columns)
 
 
 def open_log(log: LogFile) -> RawLog | None:
     """Recognize a log of CAN frames. None means that the file is something else."""
-    head = log.head()
-    if opener := find_opener(head):
-        return RawLog(
-            "python-can", lambda wanted: read_with_python_can(log, opener, wanted.filters)
-        )
-    if is_candump(head):
-        return RawLog("candump log", lambda wanted: read_candump(log, wanted.filters))
-    return None
+    return next(filter(None, (opener(log) for opener in _OPENERS)), None)

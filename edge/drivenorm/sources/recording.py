@@ -101,6 +101,11 @@ class Recording:
             raise UnknownFormatError(str(error)) from None
 
     def _decode(self, raw: RawLog, decoder: Decoder) -> Iterator[Rows]:
+        if not raw.has_times:
+            raise InputError(
+                f"this {raw.format_name} has no times, and a score needs them. "
+                "Record again with timestamps, as with `candump -l`."
+            )
         for batch in raw.batches(Wanted(decoder.plan.filters, decoder.plan.keys_by_name)):
             self.frame_count += batch.read_count
             yield decoder.decode(batch.frames)
@@ -146,8 +151,9 @@ def unknown_format(log: LogFile) -> InputError:
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return InputError("this is UTF-16 text. Save it as UTF-8.")
     return UnknownFormatError(
-        f"not a known format (it starts {head[:24]!r}). drivenorm reads candump -l, ASC, BLF, TRC "
-        "and MF4 logs, and CSV with the columns time_s, speed_kmh and pedal_pct."
+        f"not a known format (it starts {head[:24]!r}). drivenorm reads the logs of candump, "
+        "Vector, PEAK, Kvaser, SavvyCAN, panda, CANedge, BusMaster and python-can, MF4, and tables "
+        "with the columns time_s, speed_kmh and pedal_pct."
     )
 
 

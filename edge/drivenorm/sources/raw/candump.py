@@ -1,0 +1,139 @@
+"""The scanner for `candump -l` logs: `(1700000000.100000) can0 123#19E803`.
+
+Most of a log is frames that nobody asked for. For those it finds the `#`, reads the id before
+it, counts the frame and moves on; only wanted lines are parsed and checked in full.
+"""
+
+import re
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivenorm.jit import Record, helper, inlined, kernel
+from drivenorm.pipeline.frames import FD
+from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.raw.scan import (
+    ERROR,
+    EXTENDED,
+    FD_FLAGS,
+    REMOTE,
+    RawLog,
+    Records,
+    count,
+    is_kept,
+    keep,
+    key_of,
+)
+from drivenorm.sources.raw.text import (
+    ERROR_FRAME_FLAG,
+    NEWLINE,
+    SPACE,
+    TextFormat,
+    digit_at,
+    name_bus,
+    note_other_line,
+    read_digits,
+    read_hex_data,
+    read_text,
+    read_time,
+    skip_blanks,
+)
+from drivenorm.sources.raw.words import PADDING_BYTES, Bytes, byte_at, find
+
+CANDUMP_NOTES = r"#|//|Enabling Logfile|Disabled standard output|interface = |read: |\S+: interface"
+
+_LINE = re.compile(rb"\(-?\d{1,20}[.,]\d{1,20}\)[ \t]+\S{1,64}[ \t]+[0-9A-Fa-f]{1,8}#")
+_HASH, _OPEN, _CLOSE, _UNDERSCORE, _LOWER_R = b"#()_r"
+_LOWER_CASE = 0x20
+
+
+def open_candump(log: LogFile) -> RawLog | None:
+    if not _LINE.search(log.head()):
+        return None
+    return RawLog("candump log", partial(read_text, log, TextFormat(_scan, (), CANDUMP_NOTES)))
+
+
+@kernel
+def _scan(
+    text: Bytes,
+    start: int,
+    filters: Records,
+    frames: Records,
+    tallies: Records,
+    other_starts: NDArray[np.int32],
+) -> int:
+    tally: Record = tallies[0]
+    text_end = len(text) - PADDING_BYTES
+    while start < text_end and tally.kept < len(frames):
+        end = find(text, NEWLINE, start, text_end)
+        if not _read_line(text, skip_blanks(text, start, end), end, filters, frames, tally):
+            note_other_line(text, start, end, other_starts, tally)
+        tally.lines += 1
+        start = end + 1
+    return start
+
+
+@inlined
+def _read_line(
+    text: Bytes, start: int, end: int, filters: Records, frames: Records, tally: Record
+) -> bool:
+    mark = find(text, _HASH, start, end)
+    if mark == end or mark - start < 5 or byte_at(text, start) != _OPEN:
+        return False
+    identifier, id_start = _id_before(text, start, mark)
+    if identifier < 0:
+        return False
+    kind = EXTENDED if mark - id_start > 3 else 0
+    kind |= ERROR if identifier & ERROR_FRAME_FLAG else 0
+    kind |= REMOTE if byte_at(text, mark + 1) | _LOWER_CASE == _LOWER_R else 0
+    key = key_of(identifier, kind)
+    if is_kept(key, kind, filters):
+        frame = frames[tally.kept]
+        time_s = _read_time_and_bus(text, start, id_start, frame)
+        fd_flags = _read_data(text, mark + 1, end, frame)
+        if np.isnan(time_s) or fd_flags < 0:
+            return False
+        keep(frame, time_s, key, fd_flags, tally)
+    count(kind, tally)
+    return True
+
+
+@inlined
+def _id_before(text: Bytes, start: int, mark: int) -> tuple[int, int]:
+    """Return the id before the `#`, negative if there is none, and where it starts."""
+    short = digit_at(text, mark - 3) << 8 | digit_at(text, mark - 2) << 4 | digit_at(text, mark - 1)
+    if short <= 0xFFF and byte_at(text, mark - 4) == SPACE:
+        return short, mark - 3
+    id_start = mark
+    while id_start > start and byte_at(text, id_start - 1) > SPACE:
+        id_start -= 1
+    identifier, after = read_digits(text, id_start, mark, 16)
+    return identifier if after == mark and 0 < mark - id_start <= 8 else -1, id_start
+
+
+@helper
+def _read_time_and_bus(text: Bytes, start: int, end: int, frame: Record) -> float:
+    close = find(text, _CLOSE, start, end)
+    name_start = name_end = skip_blanks(text, close + 1, end)  # candump pads names to one width
+    while name_end < end and byte_at(text, name_end) > SPACE:
+        name_end += 1
+    # Anything more before the id is another line, run into one that was cut.
+    if name_end == name_start or skip_blanks(text, name_end, end) < end:
+        return np.nan
+    name_bus(text, name_start, name_end, frame)
+    return read_time(text, start + 1, close)
+
+
+@helper
+def _read_data(text: Bytes, at: int, end: int, frame: Record) -> int:
+    """Return the frame's `fd_flags`, or -1 if the data is damaged."""
+    fd_flags = 0
+    if byte_at(text, at) == _HASH:  # CAN FD: a second `#`, then one digit of flags
+        if digit_at(text, at + 1) > 0xF:
+            return -1
+        fd_flags = digit_at(text, at + 1) & FD_FLAGS | FD
+        at += 2
+    following = byte_at(text, read_hex_data(text, at, end, frame))
+    # A raw DLC (`_9`), a direction (` R`) or a carriage return may follow.
+    return fd_flags if following <= SPACE or following == _UNDERSCORE else -1

@@ -1,0 +1,82 @@
+"""How a format of one frame per line, in columns, is described to `column_scanner`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum, auto
+
+
+class Holds(IntEnum):
+    ANYTHING = auto()
+    NUMBER = auto()  # that nobody needs, such as a counter
+    NAME = auto()
+    DATE = auto()  # 2024-01-15
+    TIME = auto()
+    BUS = auto()
+    BUS_NUMBER = auto()
+    ID = auto()  # `0x` before it means hex, and `x` after it 29 bits
+    ID_OR_NAME = auto()  # an id is 29 bits only with its `x`
+    WIDE_ID = auto()  # more than four digits mean 29 bits
+    WORD = auto()  # one of `kinds`
+    BUS_AND_WORD = auto()  # the same, where a digit at its start is the bus
+    WORDS = auto()  # any number of them
+    UP_TO_WORD = auto()  # anything, up to and with one of them
+    BITS = auto()  # a number, whose bits are the keys of `kinds`
+    DLC = auto()
+    LENGTH = auto()
+    BYTES = auto()  # a column each: as many as the length says, or else to the line's end
+    HEX_DATA = auto()
+    BASE64_DATA = auto()
+
+
+class Clock(IntEnum):
+    SINCE_START = auto()
+    SINCE_LINE_BEFORE = auto()  # the time must be the first column
+    TIME_OF_DAY = auto()
+
+
+@dataclass(frozen=True)
+class Column:
+    holds: Holds
+    base: int = 10
+    kinds: Mapping[str, int] | Mapping[int, int] = field(default_factory=dict[str, int])
+    is_optional: bool = False
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A line is a frame if it fits one of the layouts. The patterns are those of `TextFormat`."""
+
+    name: str
+    layouts: Sequence[Sequence[Column]]
+    notes: str
+    errors: str = "(?!)"
+    overruns: str = "(?!)"
+    named_frame: str = "(?!)()"
+    separator: str = " "  # a space stands for any run of blanks
+    units_per_s: float = 1
+    start_s: float = 0
+    clock: Clock = Clock.SINCE_START
+    assumption: str = ""  # becomes a warning
+
+    @property
+    def has_times(self) -> bool:
+        return any(column.holds == Holds.TIME for column in self.layouts[0])
+
+
+def word(**kinds: int) -> Column:
+    """A column that holds one of these words, each with the kind of frame that it stands for."""
+    return Column(Holds.WORD, kinds=kinds)
+
+
+def words(**kinds: int) -> Column:
+    return Column(Holds.WORDS, kinds=kinds, is_optional=True)
+
+
+def flag(kind: int) -> Column:
+    return word(**{"0": 0, "1": kind}, false=0, true=kind)
+
+
+ANYTHING, NUMBER, TIME = Column(Holds.ANYTHING), Column(Holds.NUMBER), Column(Holds.TIME)
+BUS, BUS_NUMBER, DIRECTION = Column(Holds.BUS), Column(Holds.BUS_NUMBER), word(rx=0, tx=0)
+DLC, LENGTH = Column(Holds.DLC), Column(Holds.LENGTH)
+HEX_ID, HEX_BYTES = Column(Holds.ID, 16), Column(Holds.BYTES, 16)

@@ -1,0 +1,108 @@
+"""Raw logs in CSV. Their header says which tool wrote them, and where its columns stand."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from drivenorm.pipeline.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD
+from drivenorm.sources.raw.columns import (
+    ANYTHING,
+    BUS,
+    DLC,
+    HEX_BYTES,
+    HEX_ID,
+    LENGTH,
+    TIME,
+    Column,
+    Dialect,
+    Holds,
+    flag,
+)
+from drivenorm.sources.raw.scan import CANLIB_KINDS, ERROR, EXTENDED, REMOTE
+
+_HEX_DATA, _ID = Column(Holds.HEX_DATA, 16), Column(Holds.ID)
+_MAX_TITLE_LINES = 20
+
+
+@dataclass(frozen=True)
+class _Tool:
+    name: str
+    required: Mapping[str, Column]  # by heading, in lower case and without spaces
+    optional: Mapping[str, Column]
+    units_per_s: float = 1
+
+
+def csv_with_header(head: str) -> Dialect | None:
+    for line in head.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES]:
+        separator = max(",;\t", key=line.count)
+        headings = [re.sub(r'[" ]', "", cell).lower() for cell in line.split(separator)]
+        for tool in _tools(head):
+            if tool.required.keys() <= set(headings):
+                return _describe(tool, headings, separator)
+    return None
+
+
+def kvaser_base(head: str, field: str) -> int | None:
+    found = re.search(rf"Format of {field} field\W+(HEX|DEC)", head)
+    return {"HEX": 16, "DEC": 10}[found[1]] if found else None
+
+
+def _describe(tool: _Tool, headings: list[str], separator: str) -> Dialect:
+    columns = {**tool.required, **tool.optional}
+    layout = [columns.get(heading, ANYTHING) for heading in headings]
+    if "datalength" in headings:
+        layout = [ANYTHING if column == DLC else column for column in layout]
+    while layout[-1] == ANYTHING:
+        layout.pop()
+    return Dialect(
+        tool.name,
+        [layout],
+        notes=r'"?[a-z#]|[\s,;]*$',
+        errors=r"[\d.,]+[,;]\d+[,;][,;]\d+[,;][,;]",  # Kvaser's have flags, but no id or DLC
+        separator=separator,
+        units_per_s=tool.units_per_s,
+    )
+
+
+def _tools(head: str) -> list[_Tool]:
+    kvaser_id = Column(Holds.ID, kvaser_base(head, "id") or 10)
+    kvaser_data = Column(Holds.BYTES, kvaser_base(head, "data") or 10)
+    kvaser_flags = Column(Holds.BITS, kinds=CANLIB_KINDS)
+    return [
+        _Tool(
+            "SavvyCAN/GVRET log",
+            {"timestamp": TIME, "id": HEX_ID, "len": LENGTH, "d1": HEX_BYTES},
+            {"extended": flag(EXTENDED), "bus": BUS},
+            units_per_s=1e6,
+        ),
+        _Tool(
+            "CANedge CSV log",
+            {"timestampepoch": TIME, "id": HEX_ID, "databytes": _HEX_DATA},
+            {"buschannel": BUS, "ide": flag(EXTENDED), "dlc": DLC, "datalength": LENGTH}
+            | {"edl": flag(FD), "brs": flag(BIT_RATE_SWITCH), "esi": flag(ERROR_PASSIVE)}
+            | {"rtr": flag(REMOTE)},
+        ),
+        _Tool(
+            "panda log",
+            {"messageid": _ID, "message": _HEX_DATA},
+            {"time": TIME, "bus": BUS, "messagelength": LENGTH},
+        ),
+        _Tool("cabana log", {"time": TIME, "addr": _ID, "data": _HEX_DATA}, {"bus": BUS}),
+        _Tool(
+            "python-can CSV log",
+            {"timestamp": TIME, "arbitration_id": HEX_ID, "data": Column(Holds.BASE64_DATA)},
+            {"extended": flag(EXTENDED), "remote": flag(REMOTE), "error": flag(ERROR)},
+        ),
+        _Tool(
+            "Kvaser CSV log",
+            {
+                "time": TIME,
+                "id": kvaser_id,
+                "flags": kvaser_flags,
+                "dlc": DLC,
+                "data0": kvaser_data,
+            },
+            {"channel": BUS},
+        ),
+        _Tool("SavvyCAN generic log", {"id": HEX_ID, "databytes": _HEX_DATA}, {}),
+    ]

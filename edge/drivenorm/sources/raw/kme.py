@@ -1,0 +1,187 @@
+"""Kvaser Memorator files, KME 4.0, 5.0 and 6.0: one scanner, and a table of where fields lie."""
+
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from drivenorm.jit import Record, helper, kernel
+from drivenorm.pipeline.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD, FrameBatch
+from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.raw.scan import (
+    BLOCK_BYTES,
+    CANLIB_KINDS,
+    ERROR,
+    OVERRUN,
+    REMOTE,
+    RawLog,
+    Records,
+    Scan,
+    Wanted,
+    copy_data,
+    count,
+    is_kept,
+    keep,
+    key_of,
+    length_of,
+    number_bus,
+    report,
+    utc_s,
+)
+from drivenorm.sources.raw.words import PADDING_BYTES, Bytes, byte_at, number_at
+
+_FIRMWARE_KINDS = {0x01: ERROR, 0x02: OVERRUN, 0x10: REMOTE}
+_FIRMWARE_KINDS |= {0x10000: FD, 0x20000: BIT_RATE_SWITCH, 0x40000: ERROR_PASSIVE}
+_DEFAULT_MHZ = 80
+_FIELDS = (
+    *("length_size", "fixed_length", "frame_type"),
+    *("channel_at", "dlc_at", "flags_at", "flags_size", "id_at", "time_at", "time_size", "data_at"),
+)
+_LAYOUT = np.dtype(
+    [
+        *((name, "i8") for name in _FIELDS),
+        ("flag_bits", "i8", len(CANLIB_KINDS)),
+        ("flag_kinds", "i8", len(CANLIB_KINDS)),
+        ("is_known_type", "u1", 256),
+        ("ticks_per_s", "f8"),
+        ("start_s", "f8"),
+    ],
+    align=True,
+)
+
+
+@dataclass(frozen=True)
+class _Version:
+    name: str
+    fields: tuple[int, ...]  # as in _FIELDS; a record's type follows its length
+    kinds: Mapping[int, int]
+    known_types: frozenset[int]
+    clock_type: int
+    read_clock: Callable[[bytes], tuple[float, float]]  # ticks a second, and the time of tick 0
+
+
+def _dos_clock(record: bytes) -> tuple[float, float]:
+    date, time = struct.unpack_from("<4xHH", record)
+    day = 1980 + (date >> 9), date >> 5 & 15, date & 31
+    return 24e6, utc_s(*day, time >> 11, time >> 5 & 63, 2 * (time & 31))
+
+
+def _unix_clock(fields: str, record: bytes) -> tuple[float, float]:
+    mhz, unix_s, ticks = struct.unpack_from(fields, record)
+    ticks_per_s = 1e6 * (mhz or _DEFAULT_MHZ)
+    return ticks_per_s, unix_s and round(unix_s - ticks / ticks_per_s)  # its clock has no more
+
+
+_VERSIONS = (
+    _Version(
+        "Kvaser KME 4.0 log",
+        (1, 24, 106, 2, 10, 3, 1, 12, 4, 6, 16),
+        _FIRMWARE_KINDS,
+        frozenset({106, 107, 108}),
+        108,
+        _dos_clock,
+    ),
+    _Version(
+        "Kvaser KME 5.0 log",
+        (1, 0, 226, 2, 3, 4, 4, 8, 12, 8, 20),
+        _FIRMWARE_KINDS,
+        frozenset({226, 172, 174, 175}),
+        174,
+        partial(_unix_clock, "<2xHI4xQ"),
+    ),
+    _Version(
+        "Kvaser KME 6.0 log",
+        (2, 0, 1, 4, 5, 12, 4, 8, 16, 8, 24),
+        CANLIB_KINDS,
+        frozenset({*range(1, 8), *range(100, 108)}),
+        101,
+        partial(_unix_clock, "<6xHI12xQ"),
+    ),
+)
+
+
+def open_kme(log: LogFile) -> RawLog | None:
+    """The files have no signature, so their first records must make sense."""
+    for version in _VERSIONS:
+        if records := _first_records(log.head(), version):
+            return RawLog(version.name, partial(_read, log, _layout(version, records)))
+    return None
+
+
+def _first_records(head: bytes, version: _Version) -> list[bytes]:
+    length_size, fixed_length = version.fields[:2]
+    records: list[bytes] = []
+    while len(head) > length_size and len(records) < 50:
+        length = int.from_bytes(head[:length_size], "little")
+        if head[length_size] not in version.known_types or not 8 <= length <= (fixed_length or 255):
+            break
+        records.append(head[: fixed_length or length])
+        head = head[len(records[-1]) :]
+    is_binary = any(b"\0" in record for record in records)
+    return records if len(records) >= 2 and is_binary else []
+
+
+def _layout(version: _Version, records: list[bytes]) -> Records:
+    clocks = (record for record in records if record[version.fields[0]] == version.clock_type)
+    unused = [0] * (len(CANLIB_KINDS) - len(version.kinds))
+    flags = [*version.kinds, *unused], [*version.kinds.values(), *unused]
+    known = [number in version.known_types for number in range(256)]
+    clock = version.read_clock(next(clocks, b"").ljust(32, b"\0"))
+    return np.array([(*version.fields, *flags, known, *clock)], _LAYOUT)
+
+
+def _read(log: LogFile, layouts: Records, wanted: Wanted) -> Iterator[FrameBatch]:
+    scan = Scan(wanted.filters)
+    yield from scan.run_records(_scan, log.blocks(BLOCK_BYTES), layouts)
+    report(log, scan)
+
+
+@kernel
+def _scan(
+    data: Bytes, at: int, filters: Records, frames: Records, tallies: Records, layouts: Records
+) -> int:
+    tally: Record = tallies[0]
+    layout: Record = layouts[0]
+    end = len(data) - PADDING_BYTES
+    while at + layout.data_at <= end and tally.kept < len(frames):
+        record_type = byte_at(data, at + layout.length_size)
+        size = layout.fixed_length or number_at(data, at, layout.length_size)
+        is_sound = layout.is_known_type[record_type] != 0 and size >= 4
+        if is_sound and at + size > end:
+            break
+        if is_sound and record_type == layout.frame_type:
+            is_sound = _read_frame(data, at, size, layout, filters, frames, tally)
+        tally.damaged_bytes += not is_sound
+        at += size if is_sound else 1
+    return at
+
+
+@helper
+def _read_frame(
+    data: Bytes,
+    at: int,
+    size: int,
+    layout: Record,
+    filters: Records,
+    frames: Records,
+    tally: Record,
+) -> bool:
+    flags, kind = number_at(data, at + layout.flags_at, layout.flags_size), 0
+    for place in range(len(layout.flag_bits)):
+        kind |= layout.flag_kinds[place] if flags & layout.flag_bits[place] else 0
+    length = (
+        0 if kind & (ERROR | REMOTE) else length_of(byte_at(data, at + layout.dlc_at) & 15, kind)
+    )
+    if not layout.data_at + length <= size <= layout.data_at + 64:
+        return False
+    key = key_of(number_at(data, at + layout.id_at, 4), kind)
+    count(kind, tally)
+    if is_kept(key, kind, filters):
+        frame = frames[tally.kept]
+        copy_data(data, at + layout.data_at, length, frame)
+        number_bus(byte_at(data, at + layout.channel_at) + 1, frame)  # as Kvaser's tools count
+        ticks = number_at(data, at + layout.time_at, layout.time_size)
+        keep(frame, layout.start_s + ticks / layout.ticks_per_s, key, kind, tally)
+    return True

@@ -1,0 +1,180 @@
+"""What all scanners share: the frames kept, the counts of what else they met, and the loop."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivenorm.jit import Record, helper
+from drivenorm.pipeline.frames import (
+    BIT_RATE_SWITCH,
+    ERROR_PASSIVE,
+    EVERY_FRAME,
+    FD,
+    FRAME,
+    FrameBatch,
+    is_wanted,
+)
+from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.raw.words import PADDING, Bytes, byte_at
+from drivenorm_dbc.plan import EXTENDED_FLAG
+
+Records: TypeAlias = NDArray[np.void]
+# (data, at, filters, frames, tallies, *settings) -> where it stopped: at the end of the whole
+# records, or earlier because `frames` is full.
+Scanner: TypeAlias = Callable[..., int]
+
+# A frame's kind: these bits, and those of `fd_flags`.
+EXTENDED, REMOTE, ERROR, OVERRUN = 8, 16, 32, 64
+FD_FLAGS = BIT_RATE_SWITCH | ERROR_PASSIVE | FD
+MAX_STANDARD_ID, MAX_ID = 0x7FF, 0x1FFFFFFF
+CANLIB_KINDS = {0x01: REMOTE, 0x04: EXTENDED, 0x20: ERROR, 0x600: OVERRUN}  # by Kvaser's flags
+CANLIB_KINDS |= {0x10000: FD, 0x20000: BIT_RATE_SWITCH, 0x40000: ERROR_PASSIVE}
+FD_LENGTHS = np.array([*range(9), 12, 16, 20, 24, 32, 48, 64])
+BLOCK_BYTES = 1 << 18  # stays in the processor's cache between reading and scanning
+
+_FIRST_BATCH_FRAMES, _BATCH_FRAMES = 32, 8192  # a caller may only want the start
+_ZERO = ord("0")
+_TALLY = np.dtype(
+    [
+        *((name, "i8") for name in ("kept", "read", "error_frames", "overruns", "damaged_bytes")),
+        *((name, "i8") for name in ("lines", "other_lines")),
+        ("clock_s", "f8"),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The frames to keep, and the ids of messages that a log gives by name."""
+
+    filters: Records = field(default_factory=EVERY_FRAME.copy)
+    keys_by_name: Mapping[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RawLog:
+    format_name: str
+    batches: Callable[[Wanted], Iterator[FrameBatch]]
+    has_times: bool = True  # without them every `time_s` is NaN
+
+
+class Scan:
+    """Runs a scanner over a log, and collects the frames that it keeps."""
+
+    def __init__(self, filters: Records) -> None:
+        self.filters = filters
+        self.tallies = np.zeros(1, _TALLY)
+        self.tally: Record = self.tallies[0]
+        self._frames = np.zeros(_FIRST_BATCH_FRAMES, FRAME)
+
+    def run(
+        self, scanner: Scanner, padded: bytes, *settings: object
+    ) -> Generator[FrameBatch, None, int]:
+        """Yield the batches that fill up. Return how many bytes were used."""
+        data, at = np.frombuffer(padded, np.uint8), 0
+        while True:
+            at = scanner(data, at, self.filters, self._frames, self.tallies, *settings)
+            if self.tally["kept"] < len(self._frames):
+                return at
+            yield self.take()
+
+    def run_records(
+        self, scanner: Scanner, blocks: Iterable[bytes | None], *settings: object
+    ) -> Iterator[FrameBatch]:
+        """Scan binary records that run across blocks. None stands for data that was lost."""
+        rest = b""
+        for block in blocks:
+            if block is None:
+                self.tally["damaged_bytes"] += len(rest)
+                rest = b""
+                continue
+            padded = b"".join((rest, block, PADDING))
+            used = yield from self.run(scanner, padded, *settings)
+            rest = padded[used : -len(PADDING)]
+        self.tally["damaged_bytes"] += len(rest)
+        yield self.take()
+
+    def take(self) -> FrameBatch:
+        tally = self.tally
+        batch = FrameBatch(self._frames[: tally["kept"]], int(tally["read"]))
+        self._frames = np.zeros(min(16 * len(self._frames), _BATCH_FRAMES), FRAME)
+        tally["kept"] = tally["read"] = 0
+        return batch
+
+
+def report(log: LogFile, *scans: Scan, is_cut: bool = False) -> None:
+    """Warn of what was lost, on the bus or in the file."""
+    errors, overruns, damaged = (
+        sum(scan.tally[name] for scan in scans)
+        for name in ("error_frames", "overruns", "damaged_bytes")
+    )
+    if errors:
+        log.warn(f"the bus reported {errors} error frame(s).")
+    if overruns:
+        log.warn(f"the logger reported {overruns} overrun(s), in which it dropped frames.")
+    if damaged or is_cut:
+        skipped = f", and {damaged} byte(s) skipped" if damaged else ""
+        log.warn(
+            f"the file is incomplete: cut off or damaged. Every whole frame was read{skipped}."
+        )
+
+
+def utc_s(year: int, month: int, day: int, hour: int, minute: int, second: float) -> float:
+    """A header's date, or 0 if it is none. UTC, so that no result depends on where it is run."""
+    try:
+        return datetime(year, month, day, hour, minute, tzinfo=UTC).timestamp() + second
+    except (ValueError, OverflowError):
+        return 0.0
+
+
+@helper
+def key_of(identifier: int, kind: int) -> int:
+    """Binary formats mark a 29-bit id in its top bit."""
+    is_extended = kind & EXTENDED or identifier & EXTENDED_FLAG
+    return identifier & MAX_ID | (EXTENDED_FLAG if is_extended else 0)
+
+
+@helper
+def length_of(dlc: int, kind: int) -> int:
+    return int(FD_LENGTHS[min(dlc, 15)]) if kind & FD else min(dlc, 8)
+
+
+@helper
+def is_kept(key: int, kind: int, filters: Records) -> bool:
+    return not kind & (ERROR | REMOTE) and is_wanted(key, filters)
+
+
+@helper
+def count(kind: int, tally: Record) -> None:
+    tally.read += not kind & (ERROR | REMOTE)
+    if kind & (ERROR | OVERRUN):
+        tally.error_frames += kind & ERROR != 0
+        tally.overruns += kind & OVERRUN != 0
+
+
+@helper
+def keep(frame: Record, time_s: float, key: int, kind: int, tally: Record) -> None:
+    frame.time_s = time_s
+    frame.key = key
+    frame.fd_flags = kind & FD_FLAGS | (FD if frame.length > 8 or kind & FD_FLAGS else 0)
+    tally.kept += 1
+
+
+@helper
+def copy_data(data: Bytes, at: int, length: int, frame: Record) -> None:
+    frame.length = length
+    for place in range(length):
+        frame.data[place] = byte_at(data, at + place)
+
+
+@helper
+def number_bus(number: int, frame: Record) -> None:
+    """Spell a channel's number, of up to 16 bits, as the bus's name."""
+    digits = 1 + (number > 9) + (number > 99) + (number > 999) + (number > 9999)
+    for place in range(digits - 1, -1, -1):
+        frame.bus[place] = _ZERO + number % 10
+        number //= 10

@@ -1,0 +1,264 @@
+"""What the text scanners share: numbers, and the lines that are no frames.
+
+A scanner reads frames and notes where every other line starts. Those few are sorted here into
+headers and comments, reports of errors and drops, and damage.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivenorm.jit import Record, helper
+from drivenorm.pipeline.frames import EVERY_FRAME, FrameBatch
+from drivenorm.sources.chunks import CHUNK_BYTES, LogFile, whole_lines
+from drivenorm.sources.raw.scan import BLOCK_BYTES, Scan, Scanner, Wanted, report
+from drivenorm.sources.raw.words import PADDING, Bytes, byte_at
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.plan import BUS_NAME_BYTES, MAX_DATA_BYTES
+
+NEWLINE, SPACE = b"\n "
+ERROR_FRAME_FLAG = 1 << 29  # in an id, as SocketCAN has it
+MAX_BAD_LINES = 100_000  # beyond the number of frames
+
+_NO_DIGIT = 1 << 20
+_DIGITS = np.array(
+    [
+        int(chr(code), 16) if chr(code) in "0123456789abcdefABCDEF" else _NO_DIGIT
+        for code in range(256)
+    ]
+)
+_MINUS, _PLUS, _DOT, _COMMA, _COLON, _LOWER_E = b"-+.,:e"
+_LOWER_CASE = 0x20
+_MAX_DIGITS = 18
+_DROPS = re.compile(rb"(?i)dropped (\d{1,18}) CAN frame")
+_OVERRUN = re.compile(rb"(?i)overrun|queue overflow|data ?lost")
+_ERROR_FRAME = re.compile(rb"(?i)error ?frame")
+_ZEROS = re.compile(rb"\0+")
+
+
+@dataclass(frozen=True)
+class TextFormat:
+    scanner: Scanner  # takes `other_starts` before its settings
+    settings: tuple[object, ...]
+    notes: str  # how the lines start that are harmless
+    errors: str = "(?!)"  # error frames that do not say so in words
+    overruns: str = "(?!)"
+    named_frame: str = "(?!)()"  # a frame whose message goes by a name, which is captured
+    clock_s: float = 0.0
+
+
+def read_text(log: LogFile, text_format: TextFormat, wanted: Wanted) -> Iterator[FrameBatch]:
+    return _TextReader(log, text_format, wanted).batches()
+
+
+class _TextReader:
+    def __init__(self, log: LogFile, text_format: TextFormat, wanted: Wanted) -> None:
+        self._log, self._format, self._wanted = log, text_format, wanted
+        self._scan = Scan(wanted.filters)
+        self._scan.tally["clock_s"] = text_format.clock_s
+        self._other_starts = np.empty(CHUNK_BYTES, np.int32)  # a line has at least two bytes
+        self._note, self._error, self._overrun, self._named_frame = (
+            re.compile(rf"(?i)\s*(?:{pattern})".encode()).match
+            for pattern in (
+                text_format.notes,
+                text_format.errors,
+                text_format.overruns,
+                text_format.named_frame,
+            )
+        )
+        self._dropped = self._bad_count = self._unnamed_count = 0
+        self._first_bad = self._first_unnamed = self._first_cut = ""
+        self._previous = PADDING
+
+    def batches(self) -> Iterator[FrameBatch]:
+        blocks = self._log.blocks(BLOCK_BYTES)
+        if b"\n" not in (head := self._log.head()) and b"\r" in head:
+            blocks = (block.replace(b"\r", b"\n") for block in blocks)
+        for index, padded in enumerate(whole_lines(blocks, PADDING)):
+            if index == 0:
+                padded = padded.removeprefix(codecs.BOM_UTF8)
+            if padded.endswith(b"\n" + PADDING) and b"\0" not in padded:
+                yield from self._read_lines(padded)
+                continue
+            # A power cut leaves a torn line, often zeros, and more lines if logging resumed.
+            for piece in _ZEROS.split(padded[: -len(PADDING)]):
+                cut = piece.rfind(b"\n") + 1
+                yield from self._read_lines(piece[:cut] + PADDING)
+                if torn := piece[cut:].strip():
+                    yield from self._read_torn(piece[cut:], torn)
+            if b"\0" in padded:
+                self._note_cut()
+        yield self._scan.take()
+        self._report()
+
+    def _read_lines(self, padded: bytes) -> Iterator[FrameBatch]:
+        tally = self._scan.tally
+        lines_before, tally["other_lines"] = tally["lines"], 0
+        yield from self._run(self._scan, padded)
+        for start in self._other_starts[: tally["other_lines"]].tolist():
+            line = padded[start : padded.index(b"\n", start)][:200]
+            if not self._is_explained(line):
+                self._bad_count += 1
+                if not self._first_bad:
+                    number = lines_before + padded.count(b"\n", 0, start) + 1
+                    self._first_bad = f"line {number}: {line.strip()[:60].decode('latin-1')!a}"
+        if self._bad_count > MAX_BAD_LINES + tally["lines"] // 2:
+            raise InputError(
+                f"most lines cannot be read, first {self._first_bad}. Export the log again."
+            )
+        if len(padded) > len(PADDING):
+            self._previous = padded
+
+    def _run(self, scan: Scan, padded: bytes) -> Iterator[FrameBatch]:
+        return scan.run(self._format.scanner, padded, self._other_starts, *self._format.settings)
+
+    def _is_explained(self, line: bytes) -> bool:
+        if named := self._named_frame(line):
+            self._count_unnamed(named[1].decode("latin-1"))
+        elif drops := _DROPS.search(line):
+            self._dropped += int(drops[1])
+        elif _OVERRUN.search(line) or self._overrun(line):
+            self._scan.tally["overruns"] += 1
+        elif _ERROR_FRAME.search(line) or self._error(line):
+            self._scan.tally["error_frames"] += 1
+        else:
+            return bool(self._note(line.removeprefix(codecs.BOM_UTF8)))
+        return True
+
+    def _count_unnamed(self, name: str) -> None:
+        if not self._wanted.keys_by_name:
+            raise InputError(
+                f"this log gives messages by name, such as {name!a}, not by id. "
+                "Give its DBC with --dbc, or export it with numeric ids."
+            )
+        self._scan.tally["read"] += 1
+        self._unnamed_count += 1
+        self._first_unnamed = self._first_unnamed or name
+
+    def _read_torn(self, line: bytes, stripped: bytes) -> Iterator[FrameBatch]:
+        """Keep a line that lacks its end only if it cannot be the start of a longer frame."""
+        frames, is_other = self._try(line + b"\n" + PADDING)
+        if is_other:
+            is_whole = bool(self._note(line)) and stripped[:1] not in b"-(0123456789"
+        elif len(frames):
+            longer, _ = self._try(line + b"1\n" + PADDING)
+            filters = np.array([(frames["key"][0], 0xFFFFFFFF)], EVERY_FRAME.dtype)
+            earlier, _ = self._try(self._previous, filters)
+            is_whole = longer.tobytes() in (b"", frames.tobytes())
+            is_whole &= not len(earlier) or frames["length"][0] >= earlier["length"].min()
+        else:
+            is_whole = True
+        if is_whole:
+            yield from self._read_lines(line + b"\n" + PADDING)
+        else:
+            self._note_cut()
+
+    def _try(
+        self, padded: bytes, filters: NDArray[np.void] = EVERY_FRAME
+    ) -> tuple[NDArray[np.void], bool]:
+        """Return the frames in a text, and whether it has other lines. Nothing is counted."""
+        scan = Scan(filters)
+        frames = [batch.frames for batch in (*self._run(scan, padded), scan.take())]
+        return np.concatenate(frames), bool(scan.tally["other_lines"])
+
+    def _note_cut(self) -> None:
+        self._first_cut = self._first_cut or f"line {self._scan.tally['lines'] + 1}"
+
+    def _report(self) -> None:
+        warn = self._log.warn
+        if self._first_cut:
+            warn(f"the log is incomplete: cut off near {self._first_cut}. Whole lines were read.")
+        if self._bad_count:
+            warn(f"skipped {self._bad_count} unreadable line(s), first {self._first_bad}.")
+        if self._unnamed_count:
+            warn(
+                f"left out {self._unnamed_count} frame(s) whose message name is not in the DBC, "
+                f"first {self._first_unnamed!a}."
+            )
+        if self._dropped:
+            warn(f"the logger reported that it dropped {self._dropped} frame(s).")
+        report(self._log, self._scan)
+
+
+@helper
+def note_other_line(
+    text: Bytes, start: int, end: int, other_starts: NDArray[np.int32], tally: Record
+) -> None:
+    if skip_blanks(text, start, end) < end:
+        other_starts[tally.other_lines] = start
+        tally.other_lines += 1
+
+
+@helper
+def skip_blanks(text: Bytes, at: int, end: int) -> int:
+    while at < end and byte_at(text, at) <= SPACE:
+        at += 1
+    return at
+
+
+@helper
+def digit_at(text: Bytes, at: int) -> int:
+    """A hex digit's value; a large number for any other character."""
+    return int(_DIGITS[byte_at(text, at)])
+
+
+@helper
+def read_digits(text: Bytes, at: int, end: int, base: int) -> tuple[int, int]:
+    """Return the number that starts at `at`, and the place after it."""
+    number, end = 0, min(end, at + (_MAX_DIGITS if base == 10 else 15))
+    while at < end and digit_at(text, at) < base:
+        number = number * base + digit_at(text, at)
+        at += 1
+    return number, at
+
+
+@helper
+def read_time(text: Bytes, start: int, end: int) -> float:
+    """Read `-12.5`, `12,5`, `1e-05`, `23:59:58.5` or `23:59:58:5000`. NaN if it is none."""
+    is_negative = byte_at(text, start) == _MINUS
+    whole, at = read_digits(text, start + is_negative, end, 10)
+    if at == start + is_negative:
+        return np.nan
+    time, colons = float(whole), 0
+    while at < end and byte_at(text, at) == _COLON and colons < 3:
+        part, after = read_digits(text, at + 1, end, 10)
+        colons += 1
+        # After the seconds BusMaster counts tenths of milliseconds, and SavvyCAN whole ones.
+        time = 60 * time + part if colons < 3 else time + part / (1e4 if after - at > 4 else 1e3)
+        at = after
+    if at < end and (byte_at(text, at) == _DOT or byte_at(text, at) == _COMMA):
+        fraction, after = read_digits(text, at + 1, end, 10)
+        time += fraction / 10.0 ** (after - at - 1)
+        _, at = read_digits(text, after, end, 10)
+    if at + 2 < end and byte_at(text, at) | _LOWER_CASE == _LOWER_E:
+        sign = byte_at(text, at + 1)
+        exponent, at = read_digits(text, at + 1 + (sign in (_MINUS, _PLUS)), at + 4, 10)
+        time *= 10.0 ** (-exponent if sign == _MINUS else exponent)
+    if at != end:
+        return np.nan
+    return -time if is_negative else time
+
+
+@helper
+def read_hex_data(text: Bytes, at: int, end: int, frame: Record) -> int:
+    """Read pairs of digits with nothing between them. Return the place after the last."""
+    length = 0
+    while at + 1 < end and length < MAX_DATA_BYTES:
+        byte = digit_at(text, at) << 4 | digit_at(text, at + 1)
+        if byte > 0xFF:
+            break
+        frame.data[length] = byte
+        length += 1
+        at += 2
+    frame.length = length
+    return at
+
+
+@helper
+def name_bus(text: Bytes, start: int, end: int, frame: Record) -> None:
+    for place in range(BUS_NAME_BYTES):
+        frame.bus[place] = byte_at(text, start + place) if start + place < end else 0

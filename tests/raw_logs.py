@@ -1,0 +1,139 @@
+"""Reading raw logs in tests, and writing the formats that `drivenorm convert` does not."""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from drivenorm.pipeline.frames import FRAME
+from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.formats import Wanted, open_log
+from drivenorm_dbc.plan import EXTENDED_FLAG, bus_name
+
+X = EXTENDED_FLAG
+
+
+class Frame(NamedTuple):
+    time_s: float
+    key: int
+    data: bytes
+    bus: str = ""
+    fd_flags: int = 0
+
+
+class Read(NamedTuple):
+    frames: list[Frame]
+    read_count: int
+    warnings: str
+
+    @property
+    def contents(self):
+        return [(frame.key, frame.data) for frame in self.frames]
+
+    @property
+    def times_s(self):
+        return [frame.time_s for frame in self.frames]
+
+    @property
+    def elapsed_s(self):
+        return [frame.time_s - self.frames[0].time_s for frame in self.frames]
+
+
+def read(path, **wanted):
+    log = LogFile(path)
+    batches = list(open_log(log).batches(Wanted(**wanted)))
+    frames = [
+        Frame(time_s, key, data[:length].tobytes(), bus_name(bus), fd_flags)
+        for batch in batches
+        for time_s, key, length, fd_flags, bus, data in batch.frames.tolist()
+    ]
+    return Read(frames, sum(batch.read_count for batch in batches), " ".join(log.warnings))
+
+
+def as_array(frames):
+    array = np.zeros(len(frames), FRAME)
+    for row, frame in zip(array, frames, strict=True):
+        row["time_s"], row["key"], row["fd_flags"] = frame.time_s, frame.key, frame.fd_flags
+        row["length"] = len(frame.data)
+        row["data"][: len(frame.data)] = list(frame.data)
+        row["bus"][: len(frame.bus)] = list(frame.bus.encode())
+    return array
+
+
+def _spaced(data, separator=" "):
+    return data.hex(separator).upper()
+
+
+def _clock(time_s):
+    seconds, tenths_of_ms = divmod(round(time_s % 86_400 * 10_000), 10_000)
+    return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}:{tenths_of_ms:04}"
+
+
+def _text(header, line):
+    """`line` takes the time, the id, whether that is extended, and the data."""
+    return header.encode(), lambda time_s, key, data: (
+        line(time_s, key & ~X, key >= X, data) + "\n"
+    ).encode()
+
+
+def _kme40(time_s, key, data):
+    ticks = round(time_s * 24e6).to_bytes(6, "little")
+    return struct.pack("<BBBB6sBxI8s", 24, 106, 0, 0, ticks, len(data), key, data)
+
+
+def _kme50(time_s, key, data):
+    fields = 20 + len(data), 226, 0, len(data), 0, key, round(time_s * 80e6)
+    return struct.pack("<BBBBIIQ", *fields) + data
+
+
+def _kme60(time_s, key, data):
+    fields = 24 + len(data), 1, 0, len(data), key, 4 if key >= X else 2, round(time_s * 1e9)
+    return struct.pack("<HBxBBxxIIQ", *fields) + data
+
+
+# For each format its header, and a function from a classic frame to its bytes.
+OTHER_FORMATS = {
+    "candump screen": _text(
+        "",
+        lambda t, i, x, d: f" ({t:.6f})  can0  {i:0{8 if x else 3}X}   [{len(d)}]  {_spaced(d)}",
+    ),
+    "GVRET": _text(
+        "Time Stamp,ID,Extended,Dir,Bus,LEN,D1,D2,D3,D4,D5,D6,D7,D8\n",
+        lambda t, i, x, d: (
+            f"{t * 1e6:.0f},{i:08X},{str(x).lower()},Rx,0,{len(d)},{_spaced(d, ',')},"
+        ),
+    ),
+    "CANedge CSV": _text(
+        "TimestampEpoch;BusChannel;ID;IDE;DLC;DataLength;Dir;EDL;BRS;DataBytes\n",
+        lambda t, i, x, d: f"{t:.6f};1;{i:X};{x:d};{len(d)};{len(d)};0;0;0;{d.hex().upper()}",
+    ),
+    "panda": _text(
+        "Bus,MessageID,Message,MessageLength,Time\n",
+        lambda t, i, x, d: f"0,{i:#x},0x{d.hex()},{len(d)},{t:.6f}",
+    ),
+    "BusMaster": _text(
+        "***BUSMASTER Ver 3.2.2***\n***HEX***\n***SYSTEM MODE***\n",
+        lambda t, i, x, d: f"{_clock(t)} Rx 1 0x{i:03X} {'sx'[x]} {len(d)} {_spaced(d)} ",
+    ),
+    "CANKing": _text(
+        "Chn Identifier Flg   DLC  D0...1...2...3...4...5...6..D7       Time     Dir\n",
+        lambda t, i, x, d: (
+            f" 0    {i:08X} {' X'[x]}       {len(d)}  {_spaced(d).replace(' ', '  '):30} {t:14.6f} R"
+        ),
+    ),
+    "Kvaser text": _text(
+        "Kvaser Memorator Log\nSettings:\n Format of data field: DEC\n Format of id field: DEC\n",
+        lambda t, i, x, d: (
+            f"{t:12.6f}  1  {i:10}{' x'[x]}   Rx          {len(d):3}  "
+            f"{''.join(f'{byte:3} ' for byte in d):32} {1:12}"
+        ),
+    ),
+    "KME 4.0": (struct.pack("<BB22x", 20, 108), _kme40),
+    "KME 5.0": (struct.pack("<BBH20x", 24, 174, 80), _kme50),
+    "KME 6.0": (struct.pack("<HBxxxH24x", 32, 101, 1000), _kme60),
+}
+
+
+def in_format(name, frames):
+    header, encode = OTHER_FORMATS[name]
+    return header + b"".join(encode(*frame[:3]) for frame in frames)
