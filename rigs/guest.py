@@ -4,6 +4,7 @@ It sees this machine's Python and the project read-only, and has no network.
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -16,6 +17,12 @@ from debian import kernel_package, unpack
 _MODULES = "virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 can can-raw vcan kvaser_pci"
 _SCRIPT = Path(__file__).with_name("in_guest.py")
 _MAX_BOOT_S = 1800
+_WARM_UP = """
+from drivenorm import load_model
+from drivenorm.live.config import Settings
+from drivenorm.live.recorder import warm_up
+warm_up(Settings(vehicle="demo").plan(), load_model())
+"""
 _INIT = """#!/busybox sh
 /busybox mkdir -p /tools /proc /sys /dev /run /data /etc
 /busybox --install -s /tools
@@ -26,7 +33,7 @@ for module in /modules/*; do insmod $module; done
 {mounts}
 /tools/mount /dev/vda /data
 /tools/mount -o remount,ro /
-export NUMBA_CACHE_DIR=/data/cache PYTHONPATH='{python_path}'
+export NUMBA_CACHE_DIR=/data/cache NUMBA_CPU_NAME=generic PYTHONPATH='{python_path}'
 {python} {script} $scenario
 /tools/poweroff -f
 """
@@ -43,11 +50,18 @@ class Guest:
         self._shares = sorted(folder for folder in folders if not folders & set(folder.parents))
         self._pack_initramfs(debs)
 
-    def new_disk(self, name, content=None):
+    def new_disk(self, name, content):
+        """A disk with a folder's files, which the guest mounts at /data."""
         path = self._work / f"{name}.ext4"
-        command = ["/sbin/mkfs.ext4", "-qF", "-m0", *(["-d", content] if content else [])]
-        subprocess.run([*command, path, "64M"], check=True, capture_output=True)
+        command = ["/sbin/mkfs.ext4", "-qF", "-m0", "-d", content, path, "64M"]
+        subprocess.run(command, check=True, capture_output=True)
         return path
+
+    def compiled_kernels(self):
+        """Return a folder with a numba cache for the guest, which would take minutes over it."""
+        cache = {"NUMBA_CACHE_DIR": self._work / "compiled/cache", "NUMBA_CPU_NAME": "generic"}
+        subprocess.run([sys.executable, "-c", _WARM_UP], env=os.environ | cache, check=True)
+        return self._work / "compiled"
 
     @contextmanager
     def boot(self, scenario, disk):

@@ -60,17 +60,6 @@ class Vehicle:
             time.sleep(0.1)
 
 
-def prepare():
-    """Fill the numba cache, which would otherwise be compiled again after each cut."""
-    from drivenorm.live.config import Settings
-    from drivenorm.live.recorder import warm_up
-    from drivenorm.model.bundle import load_model
-
-    warm_up(Settings(vehicle="demo").plan(), load_model())
-    os.sync()
-    report(done=True)
-
-
 def drive(synchronous=None):
     """Run the logger, and report each commit of a trip once the store has acknowledged it."""
     from drivenorm.cli.main import main
@@ -282,7 +271,6 @@ def overflow(logger, vehicle):
 
 
 SCENARIOS = {
-    "prepare": prepare,
     "drive": drive,
     "unsynced": lambda: drive("OFF"),
     "list": list_trips,

@@ -10,12 +10,8 @@ _SCORED_AFTER_S = 70  # the first trip is long enough for a score
 
 
 def cut_power(guest, cut_count):
-    disk = guest.new_disk("power")
-    with guest.boot("prepare", disk) as reports:
-        if not list(reports):
-            raise SystemExit(f"the guest stopped early; see {guest.console}")
-    control_disk = disk.with_name("control.ext4")
-    control_disk.write_bytes(disk.read_bytes())
+    kernels = guest.compiled_kernels()
+    disk, control_disk = guest.new_disk("power", kernels), guest.new_disk("control", kernels)
     chance = random.Random(0)
 
     lengths_s = [_SCORED_AFTER_S, *(chance.uniform(1, 9) for _ in range(cut_count - 1))]

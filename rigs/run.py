@@ -37,7 +37,8 @@ def main():
 
 
 def survive_faults(guest):
-    with guest.boot("faults", guest.new_disk("faults")) as reports:
+    disk = guest.new_disk("faults", guest.compiled_kernels())
+    with guest.boot("faults", disk) as reports:
         for report in reports:
             if "done" in report:
                 return
