@@ -3,13 +3,10 @@
 import json
 import subprocess
 import sys
-import tomllib
-from importlib.metadata import version
-from pathlib import Path
 
 from debian import unpack
+from system import install_system
 
-PROJECT = Path(__file__).parents[1]
 TOLERANCE = 1e-5
 
 _DEMO = "from drivenorm.cli.main import main; raise SystemExit(main(['demo', '--json']))"
@@ -27,12 +24,10 @@ CPU revision\t: 3
 
 def compare_demo(work):
     qemu = unpack(work / "qemu", ["qemu-user-static"]) / "usr/bin/qemu-aarch64-static"
-    root = unpack(work / "root", ["python3", "libstdc++6"], "arm64")
+    root = work / "root"
+    python, environment = install_system(root, "arm64")
     (root / "proc").mkdir(exist_ok=True)
     (root / "proc/cpuinfo").write_text(_CPU_INFO)
-    python = (root / "usr/bin/python3").resolve()
-    _install(work / "site", python.name.removeprefix("python"))
-    environment = {"PYTHONPATH": work / "site", "PYTHONHOME": root / "usr"}
     native = _demo([sys.executable], None)
     emulated = _demo([qemu, "-cpu", "cortex-a72", "-L", root, python], environment)
     for here, there in zip(native, emulated, strict=True):
@@ -47,15 +42,3 @@ def compare_demo(work):
 def _demo(python, environment):
     printed = subprocess.check_output([*python, "-c", _DEMO], env=environment, text=True)
     return [json.loads(line) for line in printed.splitlines()]
-
-
-def _install(site, python_version):
-    """The base install, with the versions that this machine has."""
-    wanted = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
-    pins = [f"{name}=={version(name)}" for name in (line.split(">")[0] for line in wanted)]
-    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", site]
-    if not site.exists():
-        platforms = [f"--platform=manylinux_2_{glibc}_aarch64" for glibc in range(17, 37)]
-        target = [*platforms, "--platform=manylinux2014_aarch64", "--only-binary=:all:"]
-        subprocess.run([*pip, *target, f"--python-version={python_version}", *pins], check=True)
-    subprocess.run([*pip, "--no-deps", PROJECT], check=True)

@@ -18,15 +18,15 @@ def require_installed(packages):
         raise SystemExit(f"As root, run: apt-get update && apt-get install {' '.join(missing)}")
 
 
-def unpack(root, packages, foreign_architecture=None):
-    """Packages of another architecture come with their dependencies."""
+def unpack(root, packages, architecture=None):
+    """With an architecture, the packages come with all their dependencies."""
     done = root / ".unpacked"
     if done.exists():
         return root
     root.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
-        if foreign_architecture:
-            _download_foreign(Path(scratch), packages, foreign_architecture)
+        if architecture:
+            _download_whole(Path(scratch), packages, architecture)
         else:
             _run("apt-get", "-qq", "download", *packages, cwd=scratch)
         for package in Path(scratch).rglob("*.deb"):
@@ -40,7 +40,7 @@ def kernel_package():
     return dependencies.split("Depends:")[1].split()[0]
 
 
-def _download_foreign(state, packages, architecture):
+def _download_whole(state, packages, architecture):
     for folder in ("lists/partial", "archives/partial"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()

@@ -1,8 +1,10 @@
 """What runs inside the QEMU guest. can1 is the vehicle, and can0 the logger's adapter."""
 
+import fcntl
 import json
 import math
 import os
+import select
 import signal
 import socket
 import struct
@@ -11,13 +13,14 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-
-from drivenorm.live.lean import lean_imports
 
 STORE, METRICS, LOG = Path("/data/store"), Path("/run/logger.prom"), Path("/run/logger.log")
 FLAGS = f"--interface socketcan --channel can0 --vehicle demo --store {STORE} --json".split()
 EXTENDED = 1 << 31
+DRIVENORM = sys.executable, "-m", "drivenorm"
+RNDRESEEDCRNG = 0x5207
 
 
 def report(**fields):
@@ -102,9 +105,10 @@ def report_model():
     report(active=models[0] if models else None, faults=faults)
 
 
-def update(release, last_step, syncing="on"):
+def update(release, last_step, is_syncing):
     """Report the model at hand, update, and wait for the cut after that many syncs and renames."""
     from drivenorm.cli.main import main
+    from drivenorm.update import install, selftest
 
     steps = []
 
@@ -112,14 +116,16 @@ def update(release, last_step, syncing="on"):
         def take_step(*arguments):
             call(*arguments)
             steps.append(call)
-            if len(steps) == int(last_step):
+            if len(steps) == last_step:
                 report(steps=len(steps), status=None)
                 signal.pause()
 
         return take_step
 
     report_model()
-    os.fsync = counted(os.fsync if syncing == "on" else lambda descriptor: None)
+    if last_step:  # a process of its own would take the emulator long, and writes nothing
+        install.self_test = selftest._try_bundle
+    os.fsync = counted(os.fsync if is_syncing else lambda descriptor: None)
     os.replace = counted(os.replace)
     flags = f"--from /data/repo-{release} --root /data/root.json --store {STORE} --deadline 1500"
     status = main(["update", *flags.split()])
@@ -151,17 +157,17 @@ def link_count(name):
 def faults():
     vehicle = Vehicle()
     link_up("can0", listen_only=False)
-    refused = subprocess.run(["drivenorm", "run", *FLAGS], capture_output=True, text=True)
+    refused = subprocess.run([*DRIVENORM, "run", *FLAGS], capture_output=True, text=True)
     print(refused.stderr)
     is_refused = refused.returncode == 1 and "listen-only on" in refused.stderr
     check(is_refused, "a link that acknowledges is refused, with the remedy")
 
     link_up("can0", listen_only=True)
-    doctor = subprocess.run(["drivenorm", "doctor", *FLAGS], stdout=subprocess.PIPE, text=True)
+    doctor = subprocess.run([*DRIVENORM, "doctor", *FLAGS], stdout=subprocess.PIPE, text=True)
     print(doctor.stdout)
     check(doctor.returncode == 0 and "listen-only" in doctor.stdout, "doctor finds nothing wrong")
 
-    command = ["drivenorm", "run", *FLAGS, "--metrics-file", METRICS]
+    command = [*DRIVENORM, "run", *FLAGS, "--metrics-file", METRICS]
     logger = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=LOG.open("w"))
     check(eventually(lambda: metric("signals_up"), 600), "a listen-only link is scored")
     started_s = time.monotonic()
@@ -278,6 +284,31 @@ SCENARIOS = {
     "update": update,
     "model": report_model,
 }
-scenario, *parameters = sys.argv[1].split(",")
-with lean_imports():
+
+
+def load():
+    """Do what is slow and needs no disk, before the guest's state is saved."""
+    from drivenorm import load_model
+    from drivenorm.live.config import Settings
+    from drivenorm.live.recorder import warm_up
+
+    for name in ("cli.main", "commands.run", "commands.update", "live.service", "update.install"):
+        import_module(f"drivenorm.{name}")
+    warm_up(Settings(vehicle="demo").plan(), load_model())
+
+
+def run_scenario():
+    while not select.select([sys.stdin], [], [], 0.2)[0]:
+        report(waiting=True)
+    now_s, scenario, *parameters = json.loads(line := input())
+    time.clock_settime(time.CLOCK_REALTIME, now_s)
+    with Path("/dev/urandom").open("wb", buffering=0) as pool:  # or each start draws the same ids
+        pool.write(line.encode())
+        fcntl.ioctl(pool, RNDRESEEDCRNG)
+    subprocess.run(["/tools/mount", "/dev/vdb", "/data"], check=True)
     SCENARIOS[scenario](*parameters)
+
+
+load()
+if "--load-only" not in sys.argv:
+    run_scenario()

@@ -10,8 +10,7 @@ _SCORED_AFTER_S = 70  # the first trip is long enough for a score
 
 
 def cut_power(guest, cut_count):
-    kernels = guest.compiled_kernels()
-    disk, control_disk = guest.new_disk("power", kernels), guest.new_disk("control", kernels)
+    disk, control_disk = guest.new_disk("power"), guest.new_disk("control")
     chance = random.Random(0)
 
     lengths_s = [_SCORED_AFTER_S, *(chance.uniform(1, 9) for _ in range(cut_count - 1))]
@@ -33,11 +32,11 @@ def cut_power(guest, cut_count):
 
 
 def _drive_and_cut(guest, scenario, disk, lengths_s):
-    """Return each boot's acknowledged commits and last moment of driving, and the stored trips."""
+    """Return each start's acknowledged commits and last moment of driving, and the stored trips."""
     cuts = []
     for length_s in lengths_s:
         commits, driven_s = [], None
-        with guest.boot(scenario, disk) as reports:
+        with guest.start(disk, scenario) as reports:
             for report in reports:
                 driven_s = report.get("driven_s", driven_s)
                 if "id" in report:
@@ -47,7 +46,7 @@ def _drive_and_cut(guest, scenario, disk, lengths_s):
         if not commits:
             raise SystemExit(f"the logger never committed a trip; see {guest.console}")
         cuts.append((commits, driven_s))
-    with guest.boot("list", disk) as reports:
+    with guest.start(disk, "list") as reports:
         return cuts, {report["id"]: report for report in reports}
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import cache
 from pathlib import Path
 
 from aarch64 import compare_demo
@@ -11,7 +12,7 @@ from power import cut_power
 from updates import cut_updates
 
 RIGS = ("faults", "power", "updates", "aarch64")
-PACKAGES = ("e2fsprogs", "iproute2", "qemu-system-x86")  # the rest is unpacked under --work
+PACKAGES = ("e2fsprogs", "qemu-system-x86")  # the rest is unpacked under --work
 
 
 def main():
@@ -22,10 +23,11 @@ def main():
     args = parser.parse_args()
     work = args.work.resolve()
     require_installed(PACKAGES)
+    guest = cache(lambda: Guest(work / "guest"))
     rigs = {
-        "faults": lambda: survive_faults(Guest(work / "guest")),
-        "power": lambda: cut_power(Guest(work / "guest"), args.cuts),
-        "updates": lambda: cut_updates(Guest(work / "guest")),
+        "faults": lambda: survive_faults(guest()),
+        "power": lambda: cut_power(guest(), args.cuts),
+        "updates": lambda: cut_updates(guest()),
         "aarch64": lambda: compare_demo(work / "aarch64"),
     }
     failures = 0
@@ -37,8 +39,7 @@ def main():
 
 
 def survive_faults(guest):
-    disk = guest.new_disk("faults", guest.compiled_kernels())
-    with guest.boot("faults", disk) as reports:
+    with guest.start(guest.new_disk("faults"), "faults") as reports:
         for report in reports:
             if "done" in report:
                 return

@@ -12,20 +12,18 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 # ledger, and those before them what is known of the repository.
 STEPS_BEFORE_END = (19, 14, 7, 6, 5, 4, 3, 2, 1, 0)
 
-_NO_CUT = 0
-
 
 def cut_updates(guest):
     control = len(STEPS_BEFORE_END) + 2
     disk, models = _disk_with_repositories(guest, control)
-    _, whole = _update(guest, disk, f"update,1,{_NO_CUT}")
+    _, whole = _update(guest, disk, 1)
     starts = []
     for release, back in enumerate(STEPS_BEFORE_END, 2):
-        start, end = _update(guest, disk, f"update,{release},{whole['steps'] - back}")
+        start, end = _update(guest, disk, release, whole["steps"] - back)
         if end["status"] is not None:
             raise SystemExit(f"an update ended before its cut; see {guest.console}")
         starts.append(start)
-    start, unsynced = _update(guest, disk, f"update,{control},{_NO_CUT},off")
+    start, unsynced = _update(guest, disk, control, is_syncing=False)
     starts.append(start)
 
     yield whole["status"] == 0 and starts[0]["active"] == models[1], "a finished update is kept"
@@ -39,7 +37,7 @@ def cut_updates(guest):
         f"{len(STEPS_BEFORE_END)} cuts among {whole['steps']} syncs and renames left the old model "
         f"{old} times, the new one {new} times, and neither {broken} times (target 0)",
     )
-    with guest.boot("model", disk) as reports:
+    with guest.start(disk, "model") as reports:
         [last] = reports
     is_lost = unsynced["status"] == 0 and last["active"] != models[control]
     yield is_lost, "with syncing off, a finished update is lost"
@@ -58,9 +56,9 @@ def _disk_with_repositories(guest, count):
         return guest.new_disk("updates", scratch), models
 
 
-def _update(guest, disk, scenario):
+def _update(guest, disk, release, last_step=None, is_syncing=True):
     """Return the model that the guest started with, and how far its update got."""
-    with guest.boot(scenario, disk) as reports:
+    with guest.start(disk, "update", release, last_step, is_syncing) as reports:
         start, end = next(reports, None), next(reports, None)
     if not end:
         raise SystemExit(f"the guest stopped early; see {guest.console}")
