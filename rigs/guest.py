@@ -75,7 +75,7 @@ class Guest:
         ):
             self._await_prompt(reports := self._reports(qemu))
             monitor.connect(str(self._work / "monitor"))
-            monitor.sendall(b'stop\nmigrate "exec:cat > booted.state"\nquit\n')
+            monitor.sendall(b'migrate "exec:cat > booted.state"\nquit\n')
             with suppress(ConnectionResetError):
                 monitor.makefile("rb").read()
             list(reports)
