@@ -72,5 +72,13 @@ def _details(result: "Result") -> Iterable[str]:
         )
         verdicts = [f"{name} {part.verdict}" for name, part in habits.rde.items() if part]
         yield f"RPA {habits.rpa_mps2:.3f} m/s2. RDE dynamics: {', '.join(verdicts) or 'too short'}."
-    if result.fuel and result.fuel.measured_l_per_100km is not None:
-        yield f"Fuel, measured: {result.fuel.measured_l_per_100km:.1f} L/100 km."
+    if fuel := result.fuel:
+        if fuel.measured_l is not None:
+            per_100km = fuel.measured_l_per_100km
+            rate = "" if per_100km is None else f", {per_100km:.1f} L/100 km"
+            yield f"Fuel, measured: {fuel.measured_l:.2f} L{rate}."
+        if fuel.modelled_index is not None:
+            yield (
+                f"Fuel, modelled: this style takes {fuel.modelled_index:.2f} times the fuel of "
+                "tracking the cycle exactly."
+            )

@@ -72,3 +72,16 @@ def test_a_drive_without_a_fuel_signal_has_an_index_but_no_litres(shared):
     assert fuel.measured_l is None
     assert fuel.measured_l_per_100km is None
     assert fuel.modelled_index > 1
+
+
+@pytest.mark.parametrize(
+    ("car", "kinds"), [("saloon", ["measured", "modelled"]), ("electric", ["modelled"])]
+)
+def test_every_fuel_figure_says_whether_it_is_measured_or_modelled(cli, tmp_path, car, kinds):
+    path = tmp_path / "drive.csv"
+    cli("simulate", "--car", car, "--minutes", 10, "-o", path)
+    fuel = cli("replay", path, "--json").json[0]["fuel"]
+    assert sorted({name.split("_")[0] for name in fuel if fuel[name] is not None}) == kinds
+    lines = [line for line in cli("replay", path).out.splitlines() if line.startswith("Fuel")]
+    assert [line.split(":")[0] for line in lines] == [f"Fuel, {kind}" for kind in kinds]
+    assert f" {fuel['modelled_index']:.2f} times" in lines[-1]
