@@ -41,7 +41,7 @@ def _draw_trace(axes: Axes, cycle: BuiltCycle, title: str) -> None:
     axes.plot(cycle.speed_kmh, linewidth=1)
     axes.plot(joins_s, cycle.speed_kmh[joins_s], ".", markersize=4, label="joins")
     axes.set(title=title, xlabel="Time (s)", ylabel="Speed (km/h)", xmargin=0)
-    axes.legend(loc="upper right")
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
 
 
 def _draw_clusters(axes: Axes, clusters: Clusters) -> None:
