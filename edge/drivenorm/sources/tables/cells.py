@@ -15,7 +15,9 @@ from drivenorm_dbc.units import known_unit
 Values: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
-_MISSING = re.compile(r"|[-?.–—]+|[-+]?(nan|inf|infinity|∞)|n/?a|<na>|nat|null|none|no ?data|#.*")  # noqa: RUF001
+_MISSING = re.compile(
+    r"|[-?.\u2013\u2014]+|[-+]?(nan|inf|infinity|∞)|n/?a|<na>|nat|null|none|no ?data|#\S*[!?a]"
+)
 _SWITCH_WORDS = {
     **dict.fromkeys(("true", "on", "yes", "active", "pressed", "wahr"), 1.0),
     **dict.fromkeys(("false", "off", "no", "inactive", "released", "not pressed", "falsch"), 0.0),
@@ -46,7 +48,7 @@ class Cells:
         is_unknown = np.zeros(len(self.texts), bool)
         for at in np.flatnonzero(np.bincount(self.text_ids)[1:]) + 1:
             text = self.texts[at]
-            meaning = math.nan if _MISSING.fullmatch(text.casefold()) else meaning_of(text)
+            meaning = math.nan if is_missing(text) else meaning_of(text)
             meanings[at], is_unknown[at] = (math.nan, True) if meaning is None else (meaning, False)
         return self.numbers + meanings[self.text_ids], is_unknown[self.text_ids]
 
@@ -65,6 +67,10 @@ class Table(Protocol):
 
     def blocks(self, places: Sequence[int], time_place: int = -1) -> Iterator[Block]:
         """Read these columns from the start. Only a pass that reads the time warns."""
+
+
+def is_missing(text: str) -> bool:
+    return _MISSING.fullmatch(text.casefold()) is not None
 
 
 def number_in(text: str, role: str, unit: str | None) -> float | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from drivenorm.sources.tables.cells import unit_in
+from drivenorm.sources.tables.cells import is_missing, unit_in
 from drivenorm.sources.tables.columns import Heading, candidates, long_form_places
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.profile import Profile
@@ -15,7 +15,7 @@ MAX_TITLE_LINES = 200
 
 _SEPARATORS = ",;\t| "
 _LINE = re.compile(rb"[^\r\n]+")
-_NUMERIC = re.compile(r"[-+]?\.?\d[\d.,:/ TZe+-]*")
+_NUMBER_START = re.compile(r"[-+]?\.?\d")
 _NUMERIC_ROWS_TO_STOP = 3  # fewer may be the values of an export's details
 
 
@@ -39,7 +39,7 @@ def find_header(head: bytes, profile: Profile) -> Header | None:
     while not titles[-1]:
         titles.pop()
     below = _cells(texts[at + 1], separator) if at + 1 < len(texts) else []
-    is_units_row = not any(_NUMERIC.fullmatch(cell) or unit_in(cell) for cell in below)
+    is_units_row = not _count_numbers(below)
     units = [cell.strip("()[]") if is_units_row else unit_in(cell) for cell in below]
     units += [None] * len(titles)
     headings = (Heading(title, unit or None) for title, unit in zip(titles, units, strict=False))
@@ -51,7 +51,8 @@ def _possible_headers(lines: list[str], profile: Profile) -> Iterator[tuple[int,
     numeric_rows = 0
     for at, line in enumerate(lines):
         for separator in _SEPARATORS:
-            titles = [cell for cell in _cells(line, separator) if cell] if separator in line else []
+            cells = _cells(line, separator) if separator in line else []
+            titles = [cell for cell in cells if not is_missing(cell)]
             if len(titles) < 2:
                 continue
             if 2 * _count_numbers(titles) >= len(titles):
@@ -59,7 +60,7 @@ def _possible_headers(lines: list[str], profile: Profile) -> Iterator[tuple[int,
                 break
             roles = _count_roles(titles, profile)
             below = [_cells(other, separator) for other in lines[at + 1 : at + 4]]
-            fits = [cells for cells in below if len(cells) >= len(titles) and _count_numbers(cells)]
+            fits = [row for row in below if len(row) >= len(titles) and _count_numbers(row)]
             if separator == " ":  # any sentence has spaces
                 if fits and roles > 1 and not set(line) & set(_SEPARATORS.strip(" ")):
                     yield roles, 0, -at, separator
@@ -79,7 +80,7 @@ def _count_roles(titles: list[str], profile: Profile) -> int:
 
 
 def _count_numbers(cells: list[str]) -> int:
-    return sum(bool(_NUMERIC.fullmatch(cell) or unit_in(cell)) for cell in cells)
+    return sum(bool(_NUMBER_START.match(cell)) for cell in cells)
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -1,0 +1,155 @@
+"""Say what a log or a DBC holds, propose its signals, and write a vehicle profile.
+
+With both, signals are ranked by what they do in the log as well as by their names. A few minutes
+of driving, with some accelerating and braking, are enough.
+"""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from drivenorm.cli.console import note, print_json, print_table, printable, progress, warn
+from drivenorm.cli.options import add_json_option, add_signal_options, chosen_profile
+from drivenorm_dbc.errors import InputError
+
+if TYPE_CHECKING:
+    from drivenorm.inspection.ranking import Candidate
+    from drivenorm.inspection.report import Bus, Inspection
+
+_SHOWN_CANDIDATES, _SHOWN_REPAIRS = 3, 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", nargs="?", type=Path, metavar="LOG", help="a file or a folder")
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT.toml", help="write the profile")
+    parser.add_argument("--ids", action="store_true", help="list every id with its rate")
+    add_signal_options(parser)
+    add_json_option(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import msgspec
+
+    from drivenorm.inspection.report import inspect_dbc, inspect_input
+    from drivenorm_dbc.profile import Profile
+
+    if args.path and args.path.suffix.lower() == ".dbc" and not args.dbc:
+        args.path, args.dbc = None, str(args.path)
+    profile = chosen_profile(args) or Profile()
+    if args.path:
+        with progress(str(args.path)) as advance:
+            found = inspect_input(args.path, profile, advance)
+    elif profile.dbc:
+        found = inspect_dbc(Path(profile.dbc))
+    else:
+        raise InputError("nothing to inspect. Give a log, --dbc FILE, or both.")
+    for warning in found.warnings:
+        warn(f"{found.path}: {warning}")
+    if args.json:
+        print_json(msgspec.to_builtins(found))
+    else:
+        _print(found, lists_ids=args.ids)
+    if args.output:
+        _write_profile(found, args.output)
+
+
+def _write_profile(found: "Inspection", output: Path) -> None:
+    from drivenorm.files import refuse_to_overwrite, replacing
+    from drivenorm.inspection.proposal import proposed_profile
+
+    inputs = filter(None, (found.path, found.dbc and found.dbc.path))
+    refuse_to_overwrite(output, *map(Path, inputs))
+    text = proposed_profile(found, output.parent)
+    with replacing(output) as file:
+        file.write(text.encode(errors="replace"))
+    command = shlex.join(["drivenorm", "replay", found.path or "LOG", "--vehicle", str(output)])
+    note(f"Wrote {output}. Confirm its signals and units, then: {command}")
+
+
+def _print(found: "Inspection", *, lists_ids: bool) -> None:
+    if found.path:
+        print(printable(f"{found.path}: {', '.join(_facts(found))}"))
+    for bus in found.buses:
+        _print_bus(bus, has_dbc=bool(found.dbc), lists_ids=lists_ids)
+    if found.columns:
+        print(printable(f"Columns: {', '.join(found.columns)}"))
+    if dbc := found.dbc:
+        counts = f"{dbc.messages} messages, {dbc.signals} signals, {len(dbc.repairs)} repair(s)"
+        print(printable(f"{dbc.path}: {counts}"))
+        shown = dbc.repairs[:_SHOWN_REPAIRS] if found.path else dbc.repairs
+        for repair in shown:
+            print(printable(f"  {repair}"))
+        if len(shown) < len(dbc.repairs):
+            print("  and more: inspect the DBC alone to see all")
+    for role, candidates in found.candidates.items():
+        if candidates:
+            print()
+            _print_candidates(role, candidates[:_SHOWN_CANDIDATES])
+    if advice := _advice(found):
+        print(f"\n{advice}")
+
+
+def _facts(found: "Inspection") -> list[str]:
+    facts = [found.format or "", *([f"{found.frames:,} frames"] if not found.columns else [])]
+    if found.duration_s is not None:
+        longest = f"{found.gaps} gap(s) of up to {found.longest_gap_s:.0f} s"
+        facts += [f"{found.duration_s:.1f} s", longest if found.gaps else "no gaps"]
+    return facts
+
+
+def _print_bus(bus: "Bus", *, has_dbc: bool, lists_ids: bool) -> None:
+    line = f"Bus {bus.name or '(unnamed)'}: {len(bus.ids)} ids"
+    line += f", {bus.rate_hz:,.0f} frames/s" if bus.rate_hz else ""
+    if has_dbc:
+        named = [each for each in bus.ids if each.message]
+        share = sum(each.frames for each in named) / bus.frames
+        line += f". The DBC names {len(named)} of them, {share:.0%} of the frames"
+        misfits = sum(not each.fits for each in named)
+        line += f", but {misfits} with another length" if misfits else ""
+    print(printable(line))
+    if lists_ids:
+        rows = [
+            (each.id, str(each.frames), _number(each.rate_hz), str(each.bytes), each.message or "-")
+            for each in bus.ids
+        ]
+        print_table(("id", "frames", "Hz", "bytes", "message"), rows)
+
+
+def _print_candidates(role: str, candidates: "list[Candidate]") -> None:
+    rows = [
+        (
+            each.signal
+            + (f" on {each.bus}" if each.bus else "")
+            + ("" if each.source is None else f" from 0x{each.source:02X}"),
+            each.unit or ",".join(f"{value:g}" for value in each.on) or "-",
+            "-" if each.lowest is None else f"{each.lowest:.4g} to {each.highest:.4g}",
+            _number(each.behaviour),
+            _number(each.score),
+        )
+        for each in candidates
+    ]
+    kind = "on at" if role in ("brake", "cruise") else "unit"
+    print_table((role, kind, "seen", "behaviour", "score"), rows)
+    best = candidates[0]
+    if best.note:
+        print(printable(f"{'Proposed' if best.is_proposed else 'Not proposed'}: {best.note}."))
+
+
+def _advice(found: "Inspection") -> str | None:
+    if found.vehicle:
+        return f"This log needs no DBC: use --vehicle {found.vehicle}."
+    if found.buses and not found.dbc:
+        return "To find the speed and the pedal, add the vehicle's DBC: --dbc FILE."
+    best = {role: found.candidates.get(role, [])[:1] for role in ("speed", "pedal")}
+    lacking = [role for role, first in best.items() if not any(each.is_proposed for each in first)]
+    if found.dbc and lacking:
+        return (
+            f"Nothing passes for the {' or the '.join(lacking)}. "
+            "Check that the DBC is this vehicle's, and its powertrain bus's."
+        )
+    return None
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:.2f}"

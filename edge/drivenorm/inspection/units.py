@@ -1,0 +1,73 @@
+"""Proposing a signal's unit, with the evidence for it."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from drivenorm.inspection.behaviour import Motion, correlation, ratio
+from drivenorm.inspection.series import Series
+from drivenorm.pipeline.plausibility import MAX_PEDAL_PCT, MAX_SPEED_KMH
+from drivenorm_dbc.names import split_unit
+from drivenorm_dbc.units import FACTORS, KMH_PER_MPS, known_unit
+
+TWIN_CORRELATION = 0.99
+
+_ACCELEROMETER_CORRELATION = 0.7
+_MPS2 = re.compile(r"m ?/ ?s(ec)? ?(\^?2|²|/s|\ufffd+)", re.IGNORECASE)
+
+Proposal = tuple[str | None, str]
+
+
+def stated_unit(role: str, series: Series) -> str | None:
+    return known_unit(role, series.signal.unit) or split_unit(role, series.signal.name)[1]
+
+
+def speed_unit(speed: Series, twins: Sequence[Series], others: Iterable[Series]) -> Proposal:
+    """`twins` are the signals that move exactly with this one."""
+    top = float(speed.known.max(initial=0))
+    if (unit := stated_unit("speed", speed)) and top * FACTORS["speed"][unit] <= MAX_SPEED_KMH:
+        return unit, "unit from the DBC"
+    for twin in twins:
+        if twin_unit := stated_unit("speed", twin):
+            factor = FACTORS["speed"][twin_unit] * ratio(twin.values, speed.values)
+            if (unit := _unit_near(factor, 0.08)) and top * factor <= MAX_SPEED_KMH:
+                return unit, f"unit from comparing it with {twin.name}"
+    acceleration = Motion.from_speed(speed.values).acceleration
+    for other in others:
+        if _MPS2.fullmatch(other.signal.unit or "") and len(other.known):
+            sensed = other.values - other.known.mean()  # less the sensor's tilt
+            is_longitudinal = correlation(sensed, acceleration) > _ACCELEROMETER_CORRELATION
+            if is_longitudinal and (
+                unit := _unit_near(KMH_PER_MPS * ratio(sensed, acceleration), 0.2)
+            ):
+                return unit, f"unit from comparing its slope with {other.name}"
+    return None, "nothing shows its unit"
+
+
+def pedal_unit(pedal: Series) -> Proposal:
+    signal, top = pedal.signal, float(pedal.known.max(initial=0))
+    full_scale = (2.0**signal.length - 1) * signal.scale + signal.offset
+    limits = [limit for limit in (signal.maximum, full_scale) if limit and top <= 1.1 * limit]
+    unit = stated_unit("pedal", pedal)
+    is_a_fraction = full_scale < 2 and signal.length > 1
+    if unit and not is_a_fraction and top * FACTORS["pedal"][unit] <= MAX_PEDAL_PCT:
+        return unit, "unit from the DBC"
+    # Tools fill in [0|1] or the raw range where nobody stated one, so the bits are asked first.
+    if is_a_fraction or (signal.is_float and signal.maximum == 1):
+        return "fraction", "unit from its range, about 0 to 1"
+    if any(99 <= limit <= 130 for limit in limits):
+        return "%", "unit from its range, about 0 to 100"
+    if any(250 <= limit <= 255 for limit in limits):
+        return "0-255", "unit from its range, 0 to 255; check that it is no percentage"
+    return None, "nothing shows its unit"
+
+
+def _unit_near(factor: float, tolerance: float) -> str | None:
+    near = (
+        name
+        for name, its in FACTORS["speed"].items()
+        if math.isclose(its, factor, rel_tol=tolerance)
+    )
+    return next(near, None) if np.isfinite(factor) else None
