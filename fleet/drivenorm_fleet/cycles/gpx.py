@@ -49,7 +49,7 @@ def _positions_m(latitude: Floats, longitude: Floats) -> Floats:
     """From the Earth's centre. Between two fixes the chord is as long as the arc."""
     north, east = np.radians(latitude), np.radians(longitude)
     unit = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
-    return _EARTH_RADIUS_M * np.array(unit)
+    return np.asarray(_EARTH_RADIUS_M * np.array(unit))
 
 
 def _speeds_from_positions(time_s: Floats, positions_m: Floats) -> Floats:
