@@ -1,6 +1,7 @@
 """Reading raw logs in tests, and writing the formats that `drivenorm convert` does not."""
 
 import struct
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import Wanted, open_log
 from drivenorm_dbc.plan import EXTENDED_FLAG, bus_name
 
+CASES = Path(__file__).with_name("cases")
 X = EXTENDED_FLAG
 
 

@@ -11,7 +11,9 @@ import numpy as np
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.signals import BREAK, TIME, Rows
 from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.decoded_mdf import read_decoded_mdf
 from drivenorm.sources.formats import RawLog, Wanted, open_log
+from drivenorm.sources.raw.mf4 import is_mdf
 from drivenorm.sources.tables.cells import Table
 from drivenorm.sources.tables.reader import TableReader, is_about_driving, open_table
 from drivenorm.store.reader import is_store, read_samples
@@ -87,6 +89,8 @@ class Recording:
         with naming(log.path):
             if raw := open_log(log):
                 yield from filter(len, self._decode(raw, decoder or Decoder(None)))
+            elif is_mdf(log.head()):
+                yield from read_decoded_mdf(log, self._profile, self._needed_roles)
             elif table := open_table(log, self._profile):
                 yield from self._table_reader(table, log).samples()
             else:
@@ -130,7 +134,7 @@ class Recording:
         if needed := [absences[role] for role in self._needed_roles if role in absences]:
             raise InputError(
                 f"{self.path}: in {self.frame_count} frames, {' and '.join(needed)}. "
-                "Check that the DBC and the bus are this vehicle's."
+                + " ".join(["Check that the DBC and the bus are this vehicle's.", *self.warnings])
             )
         self.warnings += [f"No {role} signal: {why}." for role, why in absences.items()]
 

@@ -24,6 +24,7 @@ from drivenorm.sources.raw.scan import (
     key_of,
     number_bus,
     report,
+    runs_into_zeros,
     utc_s,
 )
 from drivenorm.sources.raw.words import PADDING_BYTES, Bytes, byte_at, number_at
@@ -154,7 +155,8 @@ def _scan(
             tally.damaged_bytes += skipped > _MAX_PADDING_BYTES
             at += 1
         elif at + size <= end:
-            _read_object(data, at, size, start_s, filters, frames, tally)
+            if not runs_into_zeros(data, at + size):
+                _read_object(data, at, size, start_s, filters, frames, tally)
             at, skipped = at + size, 0
         else:
             break

@@ -79,7 +79,7 @@ def _asc(head: str) -> Dialect | None:
         ],
         notes=rf"//|[a-z]|{_SECONDS}\s+(?!\d+\s+\S+\s+[RT]x\s|CANFD\s+\d+\s+[RT]x\s|\d+\s*\S*$)\S",
         named_frame=rf"{_SECONDS}\s+(?:\d+\s+(?=\S+\s+[RT]x\s+d\s)|CANFD\s+\d+\s+[RT]x\s+)"
-        r"(?!ErrorFrame|[0-9a-f]{1,3}\s|[0-9a-f]+x\s)([a-z_]\S*)\s",
+        r"(?!ErrorFrame|[0-7]?[0-9a-f]{1,2}\s|[0-9a-f]+x\s)([a-z_]\S*)\s",
         start_s=_asc_start_s(head, _number(first[1]) if first else 0),
         clock=Clock.SINCE_LINE_BEFORE if header and header[2] else Clock.SINCE_START,
     )
@@ -196,7 +196,8 @@ def _kvaser_text(head: str) -> Dialect | None:
     if not found and "Kvaser Memorator Log" not in head:
         return None
     # Without its header the file has to show its bases. Hex bytes stand three places apart.
-    is_hex = all(re.fullmatch(r"( {1,2}[0-9A-F]{2}( [0-9A-F]{2})*)?", data) for *_, data in found)
+    hex_data = r"| +RTR| {1,2}[0-9A-F]{2}( [0-9A-F]{2})*"
+    is_hex = all(re.fullmatch(hex_data, data) for *_, data in found)
     data_base = kvaser_base(head, "data") or (16 if is_hex else 10)
     id_base = kvaser_base(head, "id") or _base_of_ids([(text, bool(x)) for text, x, _ in found])
     flags = {"f": FD, "b": BIT_RATE_SWITCH, "p": ERROR_PASSIVE, "r": REMOTE, "#": OVERRUN}

@@ -28,6 +28,7 @@ from drivenorm.sources.raw.scan import (
     length_of,
     number_bus,
     report,
+    runs_into_zeros,
     utc_s,
 )
 from drivenorm.sources.raw.words import PADDING_BYTES, Bytes, byte_at, number_at
@@ -174,7 +175,9 @@ def _read_frame(
     length = (
         0 if kind & (ERROR | REMOTE) else length_of(byte_at(data, at + layout.dlc_at) & 15, kind)
     )
-    if not layout.data_at + length <= size <= layout.data_at + 64:
+    if not layout.data_at + length <= size <= layout.data_at + 64 or runs_into_zeros(
+        data, at + size
+    ):
         return False
     key = key_of(number_at(data, at + layout.id_at, 4), kind)
     count(kind, tally)

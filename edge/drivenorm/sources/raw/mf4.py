@@ -37,6 +37,7 @@ from drivenorm.sources.raw.scan import (
     length_of,
     number_bus,
     report,
+    runs_into_zeros,
 )
 from drivenorm.sources.raw.words import (
     PADDING,
@@ -281,6 +282,8 @@ def _scan(
             elif is_pair:
                 frame_at, frame_id, data_size = at + size, next_id, size
                 size += next_size
+        if id_bytes and size and runs_into_zeros(data, at + size):
+            size = 0
         if size and groups[frame_id]["kind"] != _NO_FRAME:
             skipped = id_bytes + _LENGTH_BYTES
             partner = data_at + skipped, data_size - skipped

@@ -19,7 +19,7 @@ from drivenorm.pipeline.frames import (
     is_wanted,
 )
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.raw.words import PADDING, Bytes, byte_at
+from drivenorm.sources.raw.words import PADDING, Bytes, byte_at, eight_bytes
 from drivenorm_dbc.plan import EXTENDED_FLAG
 
 Records: TypeAlias = NDArray[np.void]
@@ -146,6 +146,12 @@ def length_of(dlc: int, kind: int) -> int:
 @helper
 def is_kept(key: int, kind: int, filters: Records) -> bool:
     return not kind & (ERROR | REMOTE) and is_wanted(key, filters)
+
+
+@helper
+def runs_into_zeros(data: Bytes, end: int) -> bool:
+    """Say whether a record may have been cut, and completed by the zeros of a power cut."""
+    return bool(eight_bytes(data, end - 1) | eight_bytes(data, end + 7) == 0)
 
 
 @helper

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from pathlib import Path
 
 import can
 import numpy as np
@@ -10,9 +9,8 @@ import pytest
 
 from drivenorm.pipeline.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD
 from drivenorm_dbc.plan import FILTER
-from raw_logs import X, read
+from raw_logs import CASES, X, read
 
-CASES = Path(__file__).parents[3] / "cases"
 EXPECTED = json.loads((CASES / "expected.json").read_text())["logs"]
 SIGNALS = "--dbc", CASES / "basic.dbc", "--speed", "Powertrain.Speed", "--pedal", "Powertrain.Pedal"
 

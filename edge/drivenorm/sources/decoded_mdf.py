@@ -1,0 +1,71 @@
+"""MDF files of decoded signals, through asammdf. Channels are chosen as a table's columns are."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+
+from drivenorm.pipeline.signals import COLUMN_COUNT, SPEED, TIME, Rows
+from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.tables.columns import Column, Heading, choose_columns
+from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.profile import ROLES, Profile
+
+_ROWS_PER_BATCH = 1 << 16
+
+
+def read_decoded_mdf(
+    log: LogFile, profile: Profile, needed_roles: Collection[str]
+) -> Iterator[Rows]:
+    from asammdf import MDF
+
+    try:
+        with log.plain_path() as path, path.open("rb") as file, MDF(file) as mdf:
+            places, headings = _channels(mdf)
+            columns = choose_columns(headings, profile, needed_roles, log.warn).values()
+            series = [_values(mdf, places[column.place], column) for column in columns]
+            # Whole seconds, so that samples which were taken on ticks stay on them.
+            start_s = mdf.header.start_time.timestamp() // 1
+    except InputError:
+        raise
+    except Exception as error:  # asammdf raises whatever its parsing happens to hit
+        raise InputError(
+            f"asammdf cannot read this file: {str(error)[:200]!a}. Copy or export it again."
+        ) from None
+    log.on_progress(log.path.stat().st_size)
+    times_s, values, roles = map(np.concatenate, zip(*series, strict=True))
+    order = np.argsort(times_s, kind="stable")
+    for start in range(0, len(order), _ROWS_PER_BATCH):
+        some = order[start : start + _ROWS_PER_BATCH]
+        samples = np.full((len(some), COLUMN_COUNT), np.nan)
+        samples[:, TIME] = start_s + times_s[some]
+        samples[np.arange(len(some)), SPEED + roles[some]] = values[some]
+        yield samples
+
+
+def _channels(mdf: Any) -> tuple[list[tuple[int, int]], list[Heading]]:
+    """List the channels that hold samples, by group and index."""
+    places, headings = [], []
+    for group_index, group in enumerate(mdf.groups):
+        for index, channel in enumerate(group.channels):
+            if group.channel_group.cycles_nr and index != mdf.masters_db.get(group_index):
+                unit = mdf.get_channel_unit(group=group_index, index=index)
+                places.append((group_index, index))
+                headings.append(Heading(channel.name, unit or None))
+    return places, headings
+
+
+def _values(mdf: Any, place: tuple[int, int], column: Column) -> tuple[Rows, Rows, np.ndarray]:
+    """Return times, values and role. A quantity's values that stand for a text are missing."""
+    signal = mdf.get(group=place[0], index=place[1], raw=True)
+    values = signal.samples
+    if signal.conversion and column.role in ("brake", "cruise"):
+        values = signal.conversion.convert(values, ignore_value2text_conversions=True)
+    elif signal.conversion:
+        values = signal.conversion.convert(values, as_object=True)
+    if values.dtype.kind in "OS" and signal.samples.dtype.kind != "S":
+        values = np.array([np.nan if isinstance(one, bytes | str) else one for one in values])
+    if values.ndim != 1 or values.dtype.kind not in "biuf":
+        raise InputError(f"{column.title!a} holds no numbers. Name another with --{column.role}.")
+    roles = np.full(len(values), ROLES.index(column.role), np.uint8)
+    return signal.timestamps, column.convert(values.astype(float)), roles
