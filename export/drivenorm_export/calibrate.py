@@ -1,14 +1,15 @@
 """Setting a model's scales and interval by running the logger's pipeline on simulated drives."""
 
 import math
+from collections.abc import Iterator
 
 import msgspec
 import numpy as np
 
 from drivenorm.model.bundle import Model
 from drivenorm.model.calibration import Calibration
-from drivenorm.pipeline.aggin import sampling_variance
-from drivenorm.pipeline.result import summarize
+from drivenorm.pipeline.aggin import log_deviation
+from drivenorm.pipeline.result import Z_90, summarize
 from drivenorm.pipeline.signals import Rows
 from drivenorm.pipeline.stream import Pipeline
 from drivenorm.pipeline.tally import merged
@@ -21,7 +22,7 @@ from drivenorm_training.simulator.vehicle import Vehicle
 
 _DRIVER_COUNT = 60
 _DRIVE_S = 1800
-_COVERAGE, _Z = 0.9, 1.645
+_COVERAGE = 0.9
 
 
 def calibrate(model: Model) -> Calibration:
@@ -38,24 +39,22 @@ def calibrate(model: Model) -> Calibration:
     on_cycle = summarize(_trips(model, follow_trace(model.cycle.speed_kmh, Vehicle(), rng)), model)
     if on_cycle.relative_aggin is None:
         raise InputError(f"the cycle {model.cycle.name} cannot be a reference. {on_cycle.reason}")
-    return msgspec.structs.replace(
+    calibration = msgspec.structs.replace(
         model.calibration,
         effort_scale=1 / on_cycle.relative_aggin,
-        road_deviation=_road_deviation(drivers, model),
         typical_novelty=float(sums["novelty"] / sums["band_weight"].sum()),
     )
+    misses = [miss for trips in drivers for miss in _misses(trips, model, calibration)]
+    interval_scale = float(np.quantile(misses, _COVERAGE)) / Z_90
+    return msgspec.structs.replace(calibration, interval_scale=interval_scale)
 
 
-def _road_deviation(drivers: list[list[Trip]], model: Model) -> float:
-    """The least that makes 90% of the trips' intervals hold their driver's long-run score."""
-    needed_variances = []
-    for trips in drivers:
-        long_run = summarize(trips, model).aggin
-        for trip in trips:
-            if long_run and (aggin := summarize([trip], model).aggin):
-                miss = math.log(aggin / long_run) / _Z
-                needed_variances.append(miss**2 - sampling_variance(trip.tally[0]))
-    return math.sqrt(max(np.quantile(needed_variances, _COVERAGE), 1e-4))
+def _misses(trips: list[Trip], model: Model, calibration: Calibration) -> Iterator[float]:
+    """How many deviations each of one driver's trips lies from their long-run score."""
+    long_run = summarize(trips, model).aggin
+    for trip in trips:
+        if long_run and (aggin := summarize([trip], model).aggin):
+            yield abs(math.log(aggin / long_run)) / log_deviation(trip.tally[0], calibration)
 
 
 def _trips(model: Model, samples: Rows) -> list[Trip]:

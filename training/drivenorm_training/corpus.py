@@ -1,7 +1,7 @@
 """What the gAE is trained on: groups of stretches, each of one driver on unlike roads."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -16,16 +16,27 @@ from drivenorm_training.simulator.driver import Driver, random_driver
 from drivenorm_training.simulator.road import ROAD_KINDS, Road, build_road, varied
 from drivenorm_training.simulator.sensors import random_sensors
 from drivenorm_training.simulator.vehicle import Vehicle, random_vehicle
-from drivenorm_training.stretches import WINDOW_S, GatedSums, gated_sums, Group, Stretch, cut_drive, cut_trips
+from drivenorm_training.stretches import (
+    WINDOW_S,
+    GatedSums,
+    Group,
+    Stretch,
+    cut_drive,
+    cut_trips,
+    gated_sums,
+)
 
 _DRIVE_S = 900
 _STYLE_RANGE_MPS2 = (0.65, 3.2)
+_BRISKNESS_RANGE = (0.6, 1.8)
 _REAL_STRETCH_S = 200  # of accelerating, which is about ten minutes of driving
 _MIN_STRETCH_S = 20
 _MAX_STRETCHES = 5
 
 
-def varied_drives(duration_s: float, rng: np.random.Generator) -> tuple[Driver, Vehicle, list[Rows]]:
+def varied_drives(
+    duration_s: float, rng: np.random.Generator
+) -> tuple[Driver, Vehicle, list[Rows]]:
     """A random driver in a random vehicle, on a random road of each kind."""
     style_mps2 = np.exp(rng.uniform(*np.log(_STYLE_RANGE_MPS2)))
     driver, vehicle = random_driver(rng, style_mps2, rng.uniform(0.2, 1)), random_vehicle(rng)
@@ -40,7 +51,10 @@ def simulated_group(cycle: Cycle, rng: np.random.Generator) -> Group:
         _sums((simulate(driver, each, road, rng) for road in _plain_roads()), cycle)
         for each in (vehicle, Vehicle())
     )
-    return Group(_recorded(drives, cycle, rng), reference, yardstick)
+    drives = [drives[at] for at in rng.permutation(len(drives))]
+    twins = [_cut(drives[:1], cycle), _recorded(drives[:1], cycle, rng)]
+    stretches = [*twins[0], *twins[1], *_recorded(drives[1:], cycle, rng)]
+    return Group(stretches, reference, yardstick, has_twins=all(len(one) == 1 for one in twins))
 
 
 def cycle_group(cycle: Cycle, rng: np.random.Generator) -> Group:
@@ -86,8 +100,11 @@ def speed_traces(recording: Recording) -> list[NDArray[np.float64]]:
 def traced_group(
     traces: list[NDArray[np.float64]], cycle: Cycle, rng: np.random.Generator
 ) -> Group:
-    """A real driver's speeds, driven again in a random vehicle and over random hills."""
-    chosen = [traces[at] for at in rng.permutation(len(traces))[:_MAX_STRETCHES]]
+    """A real driver's speeds, driven again faster or slower, in a random vehicle and on hills."""
+    seconds = np.arange(_DRIVE_S)
+    warped_s = np.arange(0, seconds[-1], _briskness(rng))
+    order = rng.permutation(len(traces))[:_MAX_STRETCHES]
+    chosen = [np.interp(warped_s, seconds, traces[at]) for at in order]
     vehicle, noise = random_vehicle(rng), rng.uniform(0, 0.2)
     grades = rng.choice([0.003, 0.01, 0.04], len(chosen))
     drives = (
@@ -99,6 +116,15 @@ def traced_group(
         for each in (vehicle, Vehicle())
     )
     return Group(_recorded(drives, cycle, rng), reference, yardstick)
+
+
+def with_brisker_copies(groups: Sequence[Group], rng: np.random.Generator) -> list[Group]:
+    return [*groups, *(group.brisker(_briskness(rng)) for group in 2 * list(groups))]
+
+
+def _briskness(rng: np.random.Generator) -> float:
+    """Real drivers differ little. Left as they are, they teach a network to score all alike."""
+    return float(np.exp(rng.uniform(*np.log(_BRISKNESS_RANGE))))
 
 
 def _recorded(drives: Iterable[Rows], cycle: Cycle, rng: np.random.Generator) -> list[Stretch]:

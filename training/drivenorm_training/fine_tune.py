@@ -10,6 +10,7 @@ import torch
 from drivenorm_dbc.errors import InputError
 from drivenorm_training.anchor import Anchor
 from drivenorm_training.checkpoint import Checkpoint
+from drivenorm_training.corpus import with_brisker_copies
 from drivenorm_training.fit import Batch, Source, fit, score_stretches
 from drivenorm_training.metrics import intraclass_correlation, within_deviation
 from drivenorm_training.recipe import Budget, simulated_sources
@@ -67,12 +68,14 @@ def fine_tune(
     anchor = Anchor.from_groups(sources[0].groups, start.cycle)
     training = {**start.training, "fine_tuned_trips": len(trips) - cut, "fine_tune_seed": seed}
     tuned = replace(start, network=copy.deepcopy(start.network), training=training)
-    fit(tuned, [*sources, Source(own, 8)], anchor, budget.steps, _LEARNING_RATE, rng, on_progress)
+    sources.append(Source(with_brisker_copies(own, rng), 8))
+    fit(tuned, sources, anchor, budget.steps, _LEARNING_RATE, rng, on_progress)
     before, after = _agreement(start, held_out), _agreement(tuned, held_out)
     return tuned, Verdict(len(trips) - cut, cut, before, after)
 
 
 @torch.no_grad()
 def _agreement(checkpoint: Checkpoint, groups: Sequence[Group]) -> Agreement:
-    scores = [score_stretches(checkpoint, Batch.of([group]))[0].exp().tolist() for group in groups]
+    scored = (score_stretches(checkpoint, Batch.of([group]))[0] for group in groups)
+    scores = [each.log_aggin.exp().tolist() for each in scored]
     return Agreement(within_deviation(scores), intraclass_correlation(scores))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -18,9 +18,9 @@ from drivenorm_training.stretches import WINDOW_S, Group
 
 _PAPER_LOSS_WEIGHT = 0.03
 _EFFORT_WEIGHT = 0.5
-_AGREEMENT_WEIGHT = 1.0
-_RESTRAINT_WEIGHT = 0.0
-_HUBER_LOG = 0.2  # a stretch further off than this may just hold no evidence
+_DOUBT_WEIGHT = 0.03
+_RESTRAINT_WEIGHT = 0.05  # keeps nTP near the driver's own pedal
+_HUBER_LOG = 0.4  # a stretch further off than this may just hold no evidence
 _WEIGHT_DECAY = 0.05
 
 
@@ -38,6 +38,7 @@ class Batch:
     energy: Tensor
     cell: Tensor  # of each window: its stretch × BAND_COUNT + its band
     group: Tensor  # of each stretch
+    first_twins: Tensor  # the stretches whose next is the same drive
 
     @classmethod
     def of(cls, groups: Sequence[Group]) -> Self:
@@ -48,24 +49,37 @@ class Batch:
             [at * BAND_COUNT + stretch.band for at, stretch in enumerate(stretches)],
             [np.full(len(group.stretches), at) for at, group in enumerate(groups)],
         )
-        return cls(*(torch.from_numpy(np.concatenate(column)) for column in columns))
+        starts = np.cumsum([0, *(len(group.stretches) for group in groups[:-1])])
+        first_twins = starts[[group.has_twins for group in groups]]
+        return cls(*map(torch.from_numpy, [*map(np.concatenate, columns), first_twins]))
 
 
-def score_stretches(checkpoint: Checkpoint, batch: Batch) -> tuple[Tensor, Tensor, Encoding]:
-    """Return each stretch's log AggIn and log effort, as the logger's running sums give them."""
+class Scores(NamedTuple):
+    """One value for each stretch."""
+
+    log_aggin: Tensor
+    log_effort: Tensor
+    doubt: Tensor
+
+
+def score_stretches(checkpoint: Checkpoint, batch: Batch) -> tuple[Scores, Encoding]:
+    """Score each stretch as the logger's running sums do."""
     encoding = checkpoint.network.encode(batch.features)
     weight = encoding.weight[:, 0] * WINDOW_S
-    terms = [weight, weight * encoding.factor[:, 0] ** 2 * batch.energy]
-    terms.append(weight * encoding.log_effort[:, 0])
-    sums = torch.zeros(3, len(batch.group) * BAND_COUNT).index_add(
-        1, batch.cell, torch.stack(terms)
-    )
-    weights, energies, efforts = sums.view(3, -1, BAND_COUNT)
-    typical = torch.tensor(checkpoint.typical_levels)
-    pooled = (energies / typical).sum(1, keepdim=True) / weights.sum(1, keepdim=True)
-    levels = shrunk_level(energies, weights, pooled * typical, checkpoint.prior_weight)
+    terms = [
+        weight,
+        weight * encoding.factor[:, 0] ** 2 * batch.energy,
+        weight * encoding.log_effort[:, 0],
+        weight.detach() * encoding.doubt[:, 0],  # the interval must not steer the score
+    ]
+    sums = torch.zeros(len(terms), len(batch.group) * BAND_COUNT)
+    sums = sums.index_add(1, batch.cell, torch.stack(terms))
+    weights, energies, efforts, doubts = sums.view(len(terms), -1, BAND_COUNT)
+    typical, total = torch.tensor(checkpoint.typical_levels), weights.sum(1)
+    pooled = (energies / typical).sum(1) / total
+    levels = shrunk_level(energies, weights, pooled[:, None] * typical, checkpoint.prior_weight)
     aggin = levels @ torch.tensor(checkpoint.cycle.band_shares, dtype=torch.float32)
-    return aggin.log(), efforts.sum(1) / weights.sum(1), encoding
+    return Scores(aggin.log(), efforts.sum(1) / total, doubts.sum(1) / total.detach()), encoding
 
 
 def fit(
@@ -105,21 +119,28 @@ def fit(
 
 
 def _loss(checkpoint: Checkpoint, batch: Batch, targets: Tensor) -> Tensor:
-    log_aggin, log_effort, encoding = score_stretches(checkpoint, batch)
+    scores, encoding = score_stretches(checkpoint, batch)
     paper = encoding.speed_loss + encoding.pedal_loss + encoding.speed_error_kmh.square().mean()
     aggin_target, effort_target = targets[batch.group].T
     return (
         _PAPER_LOSS_WEIGHT * paper
-        + _RESTRAINT_WEIGHT * (encoding.factor / 0.75).log().square().mean()
-        + _anchored(log_aggin, aggin_target, batch.group)
-        + _EFFORT_WEIGHT * _anchored(log_effort, effort_target, batch.group)
+        + _anchor_loss(scores.log_aggin, aggin_target, batch)
+        + _EFFORT_WEIGHT * _anchor_loss(scores.log_effort, effort_target, batch)
+        + _DOUBT_WEIGHT * _doubt_loss(scores, batch)
+        + _RESTRAINT_WEIGHT * encoding.factor.log().var()
     )
 
 
-def _anchored(values: Tensor, targets: Tensor, group: Tensor) -> Tensor:
-    """A group's stretches must agree with each other, and with its target where it has one."""
-    counts = torch.bincount(group)
-    means = (torch.zeros(len(counts)).index_add(0, group, values) / counts)[group]
+def _anchor_loss(values: Tensor, targets: Tensor, batch: Batch) -> Tensor:
+    """Each stretch must meet its group's target, where there is one, whatever its sensors."""
     targets = torch.where(targets.isnan(), values.detach(), targets)
-    agreement = smooth_l1_loss(values, means, beta=_HUBER_LOG)
-    return smooth_l1_loss(values, targets, beta=_HUBER_LOG) + _AGREEMENT_WEIGHT * agreement
+    twin_gaps = (values[batch.first_twins] - values[batch.first_twins + 1]).abs()
+    return smooth_l1_loss(values, targets, beta=_HUBER_LOG) + twin_gaps.sum() / len(values)
+
+
+def _doubt_loss(scores: Scores, batch: Batch) -> Tensor:
+    """The Laplace likelihood of how far each stretch lies from its group's mean."""
+    values, counts = scores.log_aggin.detach(), torch.bincount(batch.group)
+    means = torch.zeros(len(counts)).index_add(0, batch.group, values) / counts
+    scale = (scores.doubt / 2).sqrt()
+    return ((values - means[batch.group]).abs() / scale + scale.log()).mean()

@@ -25,8 +25,9 @@ from drivenorm.pipeline.windows import (
 )
 
 _WIDTH, _DECODER_WIDTH, _CODE_SIZE = 64, 32, 4
-# tanh bounds the logarithms of the factor, the trust and the effort.
-_LOG_BOUNDS = (math.log(4), 4.0, 3.0)
+# tanh bounds the logarithms of the factor, the trust, the doubt and the effort.
+_LOG_BOUNDS = (math.log(4), 4.0, 4.0, 3.0)
+_TYPICAL_DOUBT = 0.03
 _PEDAL_SHAPE_NOW = FIRST_PEDAL_SHAPE + BEFORE_S
 _SPEED_ERRORS = 1 + FIRST_PEDAL_SHAPE - FIRST_ACCELERATION
 
@@ -37,6 +38,7 @@ class Encoding(NamedTuple):
     factor: Tensor
     weight: Tensor
     log_effort: Tensor
+    doubt: Tensor
     speed_error_kmh: Tensor
     squared_errors: Tensor  # of the rebuilt window, one column for each feature
 
@@ -53,7 +55,7 @@ class GatedAutoEncoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         window_size = len(FEATURE_NAMES) - FIRST_ACCELERATION + 1
-        self.encoder = _perceptron(window_size, _WIDTH, _WIDTH, _WIDTH, 4 + _CODE_SIZE)
+        self.encoder = _perceptron(window_size, _WIDTH, _WIDTH, _WIDTH, 5 + _CODE_SIZE)
         self.decoder = _perceptron(2 + _CODE_SIZE, _DECODER_WIDTH, window_size)
         self.log_bounds: Tensor
         self.register_buffer("log_bounds", torch.tensor(_LOG_BOUNDS), persistent=False)
@@ -61,14 +63,15 @@ class GatedAutoEncoder(nn.Module):
     def encode(self, features: Tensor) -> Encoding:
         # The cycle's speed is kept from the encoder, so one network serves any reference cycle.
         window = torch.cat([_column(features, SPEED_FEATURE), features[:, FIRST_ACCELERATION:]], 1)
-        logs, speed_error_kmh, code = self.encoder(window).split([3, 1, _CODE_SIZE], 1)
-        logs, log_effort = torch.split(torch.tanh(logs) * self.log_bounds, [2, 1], 1)
-        factor, trust = torch.split(logs.exp(), 1, 1)
+        logs, speed_error_kmh, code = self.encoder(window).split([4, 1, _CODE_SIZE], 1)
+        logs, log_effort = torch.split(torch.tanh(logs) * self.log_bounds, [3, 1], 1)
+        factor, trust, doubt = torch.split(logs.exp(), 1, 1)
         weight = trust * torch.relu(_column(features, GATE_FEATURE))
         v = _column(features, CYCLE_SPEED_FEATURE) + speed_error_kmh / SPEED_SCALE_KMH
         tp = factor * _column(features, _PEDAL_SHAPE_NOW)
         error = self.decoder(torch.cat([v, tp, code], 1)) - window
-        return Encoding(factor, weight, log_effort, speed_error_kmh, error * error)
+        doubt = _TYPICAL_DOUBT * doubt
+        return Encoding(factor, weight, log_effort, doubt, speed_error_kmh, error * error)
 
     def forward(self, features: Tensor) -> Tensor:
         """The columns that `drivenorm.model.network` names."""

@@ -10,12 +10,17 @@ from numpy.typing import NDArray
 from drivenorm.model.cycle import Cycle
 from drivenorm_training.anchor import Anchor
 from drivenorm_training.checkpoint import Checkpoint
-from drivenorm_training.corpus import cycle_group, simulated_group, traced_group
+from drivenorm_training.corpus import (
+    cycle_group,
+    simulated_group,
+    traced_group,
+    with_brisker_copies,
+)
 from drivenorm_training.fit import Source, fit
 from drivenorm_training.gae import GatedAutoEncoder
 from drivenorm_training.stretches import Group
 
-_PRIOR_WEIGHT = 50.0
+_PRIOR_WEIGHT = 1000.0
 _LEARNING_RATE = 6e-3
 _SIMULATING_SHARE = 0.25  # of the time, for the progress bar
 
@@ -26,7 +31,7 @@ class Budget:
     steps: int
 
 
-FULL, QUICK = Budget(1500, 8000), Budget(60, 250)
+FULL, QUICK = Budget(2000, 9000), Budget(60, 250)
 
 
 def simulated_sources(
@@ -47,7 +52,7 @@ def simulated_sources(
     ]
     return [
         Source([group for group in groups if group.stretches], per_step)
-        for groups, per_step in ((simulated, 8), (on_cycle, 1), (traced, 2))
+        for groups, per_step in ((simulated, 10), (on_cycle, 1), (traced, 1))
     ]
 
 
@@ -80,7 +85,7 @@ def train_from_scratch(
     checkpoint = Checkpoint(GatedAutoEncoder(), cycle, levels, _PRIOR_WEIGHT, training)
     fit(
         checkpoint,
-        [*sources, Source(recorded, 2)],
+        [*sources, Source(with_brisker_copies(recorded, rng), 1)],
         anchor,
         budget.steps,
         _LEARNING_RATE,

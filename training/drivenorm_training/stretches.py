@@ -1,7 +1,7 @@
 """Training examples: stretches of driving, cut into windows by the logger's own pipeline."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -14,6 +14,8 @@ from drivenorm.pipeline.signals import BREAK, TICKS_PER_S, Rows
 from drivenorm.pipeline.tally import BAND_COUNT, BAND_STARTS_KMH
 from drivenorm.pipeline.trips import TripFollower
 from drivenorm.pipeline.windows import (
+    FEATURE_NAMES,
+    FIRST_PEDAL_SHAPE,
     GATE_FEATURE,
     MOMENT_PEDAL_PCT,
     MOMENT_SPEED_KMH,
@@ -52,6 +54,14 @@ class Group:
     reference: GatedSums  # the driving that this score is read from
     yardstick: GatedSums | None = None  # the same in the standard vehicle, where it is known
     own_aggin: float | None = None  # where the stretches follow the reference cycle itself
+    has_twins: bool = False  # the first two stretches are one drive, through unlike sensors
+
+    def brisker(self, factor: float) -> Self:
+        """The same pedal work, as if it gave `factor` times the acceleration."""
+        scales = np.ones(len(FEATURE_NAMES), np.float32)
+        scales[GATE_FEATURE:FIRST_PEDAL_SHAPE] = factor
+        stretches = [replace(each, features=each.features * scales) for each in self.stretches]
+        return replace(self, stretches=stretches)
 
 
 def gated_sums(stretches: Sequence[Stretch]) -> GatedSums:

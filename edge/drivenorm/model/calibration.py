@@ -1,6 +1,5 @@
 """The few numbers that training finds beside the network's weights."""
 
-import math
 from typing import Annotated
 
 import msgspec
@@ -17,10 +16,5 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ]
     prior_weight: _Positive  # how much evidence a band needs to count half for itself
     effort_scale: _Positive  # makes exact tracking of the bundle's cycle come out as 1
-    road_deviation: _Positive  # of log AggIn: what normalizing leaves of the road
+    interval_scale: _Positive  # makes the 90% interval hold 90% of the time
     typical_novelty: _Positive  # the decoder's error on familiar driving
-
-    def log_deviation(self, sampling_variance: float, novelty: float) -> float:
-        """How far log AggIn strays from the driver's long-run value."""
-        strangeness = max(novelty / self.typical_novelty, 1.0)
-        return math.sqrt(sampling_variance + self.road_deviation**2 * strangeness)

@@ -16,10 +16,11 @@ OUTPUT_NAMES = (
     "factor",  # nTP is the driver's pedal times this
     "weight",  # the gate, times how much the window says about the driver
     "log_effort",  # pedal energy against what following the cycle would take
+    "doubt",  # the variance of log AggIn that normalizing leaves in such driving
     "speed_error_kmh",  # the feature speed against the cycle's
     "novelty",  # the decoder's mean squared error
 )
-FACTOR, WEIGHT, LOG_EFFORT, SPEED_ERROR, NOVELTY = range(len(OUTPUT_NAMES))
+FACTOR, WEIGHT, LOG_EFFORT, DOUBT, SPEED_ERROR, NOVELTY = range(len(OUTPUT_NAMES))
 
 # Given bytes, ONNX Runtime looks for external data in the working folder, and runs the vendors'
 # operators that it was built with. Protobuf stores text as it is, and a model cannot ask for

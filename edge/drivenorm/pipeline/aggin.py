@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from drivenorm.jit import Record, helper, kernel
 from drivenorm.model.calibration import Calibration
 from drivenorm.model.cycle import Cycle
-from drivenorm.model.network import FACTOR, LOG_EFFORT, NOVELTY, SPEED_ERROR, WEIGHT
+from drivenorm.model.network import DOUBT, FACTOR, LOG_EFFORT, NOVELTY, SPEED_ERROR, WEIGHT
 from drivenorm.pipeline.rest import above_rest_pct
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.tally import (
@@ -80,7 +80,15 @@ class Accumulator:
         return _read(self._state, tally), self._state["levels"][0].copy()
 
 
-def sampling_variance(sums: Record) -> float:
+def log_deviation(sums: Record, calibration: Calibration) -> float:
+    """How far log AggIn strays from the driver's long-run value."""
+    weight = sums["band_weight"].sum()
+    strangeness = max(sums["novelty"] / weight / calibration.typical_novelty, 1.0)
+    road_variance = sums["doubt"] / weight * strangeness
+    return calibration.interval_scale * math.sqrt(_sampling_variance(sums) + road_variance)
+
+
+def _sampling_variance(sums: Record) -> float:
     """The variance of log AggIn. Whole accelerations are the samples: their ticks are alike."""
     weight, energy = sums["band_weight"].sum(), sums["episode_energy"]
     weight_squares, products, energy_squares = sums["episode_products"]
@@ -115,6 +123,7 @@ def _add(
         add_moments(tally.band_moments[band], moment[MOMENT_PEDAL_PCT], pedal_weight)
         add_moments(tally.speed_error_moments, float(output[SPEED_ERROR]), 1.0)
         tally.log_effort += weight * output[LOG_EFFORT]
+        tally.doubt += weight * output[DOUBT]
         tally.novelty += weight * output[NOVELTY]
 
         pressed_pct = above_rest_pct(moment[MOMENT_PEDAL_PCT], moment[MOMENT_REST_PCT])

@@ -10,7 +10,7 @@ import msgspec
 
 from drivenorm.jit import Record
 from drivenorm.model.bundle import Model
-from drivenorm.pipeline.aggin import Accumulator, sampling_variance, speed_error_kmh
+from drivenorm.pipeline.aggin import Accumulator, log_deviation, speed_error_kmh
 from drivenorm.pipeline.fuel import Fuel
 from drivenorm.pipeline.habits import Event, Habits
 from drivenorm.pipeline.plausibility import find_fault
@@ -21,9 +21,9 @@ from drivenorm.pipeline.trips import Trip
 Style: TypeAlias = Literal["mild", "moderate", "aggressive"]
 
 MIN_EVIDENCE_S = 15
-MODERATE_FROM, AGGRESSIVE_FROM = 1.5, 2.7  # relative AggIn
+MODERATE_FROM, AGGRESSIVE_FROM = 1.4, 2.8  # relative AggIn
+Z_90 = 1.645  # deviations to either end of a 90% interval
 
-_Z_90 = 1.645
 _COVERED_BAND_S = 5
 _MISSING_SHARE_TO_WARN = 0.05
 _MIN_HISTORY_TRIPS = 5
@@ -96,14 +96,14 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
         return replace(result, reason=_explain_thin_evidence(sums, result.evidence_s))
 
     aggin, levels = Accumulator(model.cycle, model.calibration).read(tally)
-    weight = sums["band_weight"].sum()
-    deviation = model.calibration.log_deviation(sampling_variance(sums), sums["novelty"] / weight)
-    relative = math.exp(sums["log_effort"] / weight) * model.calibration.effort_scale
+    deviation = log_deviation(sums, model.calibration)
+    log_effort = sums["log_effort"] / sums["band_weight"].sum()
+    relative = math.exp(log_effort) * model.calibration.effort_scale
     return replace(
         result,
         aggin=aggin,
-        aggin_low=aggin * math.exp(-_Z_90 * deviation),
-        aggin_high=aggin * math.exp(_Z_90 * deviation),
+        aggin_low=aggin * math.exp(-Z_90 * deviation),
+        aggin_high=aggin * math.exp(Z_90 * deviation),
         relative_aggin=relative,
         style=style_of(relative),
         speed_error_kmh=speed_error_kmh(sums),

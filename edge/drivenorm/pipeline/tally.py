@@ -52,6 +52,7 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     "band_weight": _BY_BAND,
     "band_moments": (BAND_COUNT, 3),  # weighted by the window's weight and squared factor
     "log_effort": (),  # weighted
+    "doubt": (),  # weighted
     "novelty": (),  # weighted
     "speed_error_moments": (3,),
     # Every acceleration, from the gate's opening to its closing.

@@ -15,7 +15,7 @@ from drivenorm.pipeline.history import ago, mean_acceleration_mps2
 from drivenorm.pipeline.rest import PRESSED_PCT, above_rest_pct
 from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S
 
-BEFORE_S, AFTER_S = 6, 3
+BEFORE_S, AFTER_S = 10, 5
 SPEED_SCALE_KMH = 50.0
 
 _SPAN_S = BEFORE_S + AFTER_S

@@ -1,7 +1,7 @@
 """Measure how fair a model's score is, beside simpler scores.
 
-It always runs 18 simulated drivers on five roads, and also each ROOT given: a folder with one
-folder of drives for each driver.
+It always runs 18 simulated drivers on five roads, behind other vehicles and in free traffic, and
+also each ROOT given: a folder with one folder of drives for each driver.
 """
 
 import argparse
@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
 
     model, others = load_model(args.model), [load_model(path) for path in args.other_seeds]
     plan, duration_s = chosen_plan(args), 60 * args.minutes
-    studies = [simulated_study(duration_s, args.seed)]
+    studies = [simulated_study(duration_s, args.seed, has_leaders) for has_leaders in (True, False)]
     studies += [recorded_study(root, plan) for root in args.roots]
     paragraphs = [f"# Quality of model {model.identity}"]
     with progress("evaluating") as advance:

@@ -21,8 +21,13 @@ def study_section(study: ScoredStudy, model: Model, others: Sequence[Model]) -> 
     yield _table(
         ("Estimator", "ICC", "Scatter", "Styles right", "Road ratio"),
         (
-            (name, f"{q.icc:.3f}", f"{q.scatter:.0%}", _or_dash(q.styles_right, ".0%"))
-            + (_or_dash(q.road_ratio, ".2f"),)
+            (
+                name,
+                f"{q.icc:.3f}",
+                f"{q.scatter:.0%}",
+                _or_dash(q.styles_right, ".0%"),
+                _or_dash(q.road_ratio, ".2f"),
+            )
             for name, q in qualities.items()
         ),
     )
@@ -30,7 +35,8 @@ def study_section(study: ScoredStudy, model: Model, others: Sequence[Model]) -> 
     yield f"A higher ICC than the gAE's: {', '.join(better) or 'none'}."
     if (right := study.named_styles_right()) is not None:
         yield f"The `style` field is right for {right:.0%} of the drives."
-    yield f"The 90% interval holds the driver's overall score {study.interval_coverage(model):.0%} of the time."
+    coverage = study.interval_coverage(model)
+    yield f"The 90% interval holds the driver's overall score {coverage:.0%} of the time."
     if others:
         variation = study.seed_variation(others)
         yield f"Between {len(others) + 1} models a drive's score varies by {variation:.1%}."

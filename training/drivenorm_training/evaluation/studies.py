@@ -29,20 +29,21 @@ class Study:
     drives: list[Drive]
 
 
-def simulated_study(duration_s: float, seed: int, vehicle: str = "saloon") -> Study:
+def simulated_study(duration_s: float, seed: int, has_leaders: bool = True) -> Study:
     """Eighteen drivers of one vehicle on five roads. Training draws its drivers elsewhere."""
     styles = [style for style in STYLES for _ in range(DRIVERS_PER_STYLE)]
+    first_seed = seed * len(styles)
     drives = [
         Drive(
             f"{style}-{number}",
             road,
             style,
-            simulate_named(style, road, vehicle, duration_s, seed * len(styles) + number),
+            simulate_named(style, road, "saloon", duration_s, first_seed + number, has_leaders),
         )
         for number, style in enumerate(styles)
         for road in ROADS
     ]
-    return Study("built-in simulator", drives)
+    return Study(f"simulated, {'behind other vehicles' if has_leaders else 'free traffic'}", drives)
 
 
 def recorded_study(root: Path, plan: DecodePlan | None) -> Study:

@@ -32,6 +32,7 @@ from drivenorm_training.simulator.road import (
     Road,
     build_road,
     road_along,
+    without_leaders,
 )
 from drivenorm_training.simulator.vehicle import (
     GRAVITY_MPS2,
@@ -68,12 +69,14 @@ _STATE = np.dtype(
 )
 
 
-def simulate_named(style: str, road: str, vehicle: str, duration_s: float, seed: int) -> Rows:
+def simulate_named(
+    style: str, road: str, vehicle: str, duration_s: float, seed: int, has_leaders: bool = True
+) -> Rows:
     """The seed picks the driver within the style, and the same driver on every road."""
     driver = styled_driver(style, np.random.default_rng(seed))
     rng = np.random.default_rng([seed, *road.encode()])
-    built = build_road(ROAD_KINDS[road], duration_s, rng)
-    return simulate(driver, NAMED_VEHICLES[vehicle], built, rng)
+    kind = ROAD_KINDS[road] if has_leaders else without_leaders(ROAD_KINDS[road])
+    return simulate(driver, NAMED_VEHICLES[vehicle], build_road(kind, duration_s, rng), rng)
 
 
 def simulate(driver: Driver, vehicle: Vehicle, road: Road, rng: np.random.Generator) -> Rows:

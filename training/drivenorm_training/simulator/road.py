@@ -50,6 +50,11 @@ ROAD_KINDS = {
 }
 
 
+def without_leaders(kind: RoadKind) -> RoadKind:
+    """Traffic sets the pace, and nobody ahead limits how hard the driver gets up to it."""
+    return replace(kind, leader_share=0.0, flow_share=kind.leader_share + kind.flow_share)
+
+
 def varied(kind: RoadKind, rng: np.random.Generator) -> RoadKind:
     """Another place's idea of the same kind of road."""
     size, grade, patience, briskness = np.exp(rng.normal(0, [0.4, 0.35, 0.4, 0.3]))

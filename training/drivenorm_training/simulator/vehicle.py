@@ -35,7 +35,9 @@ class Vehicle(NamedTuple):
 NAMED_VEHICLES = {
     "saloon": Vehicle(),
     "hatchback": Vehicle(1150, 4.2, 65, map_exponent=0.8, shift_s=0.7, shift_lift=1, idle_lph=0.6),
-    "electric": Vehicle(1350, 4.5, 95, 4, 1.3, neutral_travel=0.2, lift_off_mps2=1.4, shift_s=0, idle_lph=0),
+    "electric": Vehicle(
+        1350, 4.5, 95, 4, 1.3, neutral_travel=0.2, lift_off_mps2=1.4, shift_s=0, idle_lph=0
+    ),
     "pickup": Vehicle(2400, 6.5, 120, map_exponent=0.75, drag_per_m=0.00035, idle_lph=1.3),
     "van": Vehicle(2600, 3.8, 55, map_exponent=1.2, lag_s=0.5, drag_per_m=0.00042),
 }

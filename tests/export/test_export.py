@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+
+from drivenorm import load_model
+from drivenorm.pipeline.windows import FEATURE_NAMES
+from drivenorm_export import to_onnx
+from drivenorm_training.checkpoint import Checkpoint
+from drivenorm_training.evaluation.estimators import score
+from drivenorm_training.simulator.drive import follow_trace
+from drivenorm_training.simulator.vehicle import Vehicle
+
+
+def test_the_bundle_computes_what_torch_does(quick_checkpoint, quick_bundle):
+    features = np.random.default_rng(0).random((100, len(FEATURE_NAMES)), np.float32)
+    with torch.no_grad():
+        expected = Checkpoint.load(quick_checkpoint).network(torch.from_numpy(features))
+    assert np.allclose(load_model(quick_bundle).network.run(features), expected, 1e-4, 1e-4)
+
+
+def test_the_bundle_names_no_source_file(quick_bundle):
+    assert b".py" not in load_model(quick_bundle).onnx_model
+
+
+def test_tracking_the_cycle_is_relative_one(quick_bundle):
+    model = load_model(quick_bundle)
+    ticks = follow_trace(model.cycle.speed_kmh, Vehicle(), np.random.default_rng(5))
+    assert score(ticks, model).relative_aggin == pytest.approx(1, abs=0.01)
+
+
+def test_a_network_that_differs_from_torch_is_refused(cli, quick_checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr(to_onnx, "to_onnx", lambda *_: load_model().onnx_model)
+    outcome = cli("export", quick_checkpoint, "-o", tmp_path / "out.bundle")
+    assert outcome.status == 1
+    assert "differs from torch" in outcome.err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kept_share", [0, 0.5])
+def test_a_cut_checkpoint_is_refused(cli, quick_checkpoint, tmp_path, kept_share):
+    whole, cut = quick_checkpoint.read_bytes(), tmp_path / "cut.pt"
+    cut.write_bytes(whole[: int(kept_share * len(whole))])
+    outcome = cli("export", cut, "-o", tmp_path / "out.bundle")
+    assert outcome.status == 1
+    assert "cut.pt: damaged" in outcome.err
