@@ -37,10 +37,11 @@ def run(args: argparse.Namespace) -> None:
     # Opened first, so that a folder that cannot be written to fails before the training.
     with replacing(args.output / "tables.md") as file, progress("paper") as advance:
         experiment = Experiment.run(model, QUICK if args.quick else FULL, args.seed, advance)
-        tables = markdown(experiment)
+        drawn = {f"{stem}.png": figure for stem, figure in figures(experiment)}
+        tables = markdown(experiment, drawn)
         file.write(tables.encode())
-    for stem, figure in figures(experiment):
-        with replacing(args.output / f"{stem}.png") as file:
+    for name, figure in drawn.items():
+        with replacing(args.output / name) as file:
             figure.savefig(file, format="png")
     print(tables, end="")
     note(f"Wrote tables.md and the figures to {args.output}.")

@@ -26,15 +26,18 @@ from drivenorm_training.paper.normalizer import Normalized, Normalizer, Task, pr
 
 RAW, MODEL_BASED, PUBLISHED, PRODUCT = "raw", "model-based", "published gAE", "drivenorm gAE"
 
+_OTHER_DEPTHS = 4, 6
+_SET_SEED_STEP = 100  # clear of seeds 1 to 4, on which the model-based method was tuned
+
 
 @dataclass(frozen=True)
 class Budget:
     drive_s: float
     max_iterations: int
-    seed_count: int
+    seed_count: int  # of the published gAE's starting weights, and of sets of drivers
 
 
-FULL, QUICK = Budget(1800, 600, 4), Budget(600, 4, 2)
+FULL, QUICK = Budget(1800, 350, 4), Budget(600, 4, 2)
 
 
 class Run(NamedTuple):
@@ -58,16 +61,15 @@ class Experiment:
     one_road: dict[str, list[Run]]  # the roads are dealt out to the drivers in turn
     depths: dict[int, list[Run]]  # the published gAE, by its count of hidden layers
     seeds: list[list[Run]]  # the published gAE
+    other_sets: dict[int, dict[str, list[Run]]]  # of other drivers, by seed and method
 
     @classmethod
     def run(cls, model: Model, budget: Budget, seed: int, advance: Callable[[float], None]) -> Self:
-        study = simulated_study(budget.drive_s, seed)
-        drives = [list(own) for _, own in groupby(study.drives, lambda drive: drive.driver)]
-        all_roads = [[drive.samples for drive in own] for own in drives]
+        drivers, all_roads = _simulated_drivers(budget, seed)
         one_road = [[own[at % len(own)]] for at, own in enumerate(all_roads)]
         methods = normalizers(model)
-        other_depths, other_seeds = (4, 6), range(seed + 1, seed + budget.seed_count)
-        run_count = len(drives) * (2 * len(methods) + len(other_depths) + len(other_seeds))
+        repeats = range(1, budget.seed_count)
+        run_count = len(drivers) * (2 * len(methods) + len(_OTHER_DEPTHS) + 3 * len(repeats))
 
         def runs(method: Normalizer, data: list[list[Rows]], seed: int = seed) -> list[Run]:
             done = []
@@ -76,17 +78,26 @@ class Experiment:
                 advance(1 / run_count)
             return done
 
+        def other_set(set_seed: int) -> dict[str, list[Run]]:
+            _, data = _simulated_drivers(budget, set_seed)
+            return {name: runs(methods[name], data) for name in (PRODUCT, MODEL_BASED)}
+
         by_method = {name: runs(method, all_roads) for name, method in methods.items()}
         published = by_method[PUBLISHED]
+        set_seeds = [seed + _SET_SEED_STEP * repeat for repeat in repeats]
         return cls(
             model,
             budget,
             seed,
-            [own[0] for own in drives],
+            drivers,
             by_method,
             {name: runs(method, one_road) for name, method in methods.items()},
-            {2: published} | {depth: runs(_published(depth), all_roads) for depth in other_depths},
-            [published, *(runs(methods[PUBLISHED], all_roads, other) for other in other_seeds)],
+            {2: published} | {depth: runs(_published(depth), all_roads) for depth in _OTHER_DEPTHS},
+            [
+                published,
+                *(runs(methods[PUBLISHED], all_roads, seed + repeat) for repeat in repeats),
+            ],
+            {set_seed: other_set(set_seed) for set_seed in set_seeds},
         )
 
 
@@ -113,6 +124,13 @@ def run_once(method: Normalizer, task: Task, seed: int) -> Run:
 
 def scores(runs: Sequence[Run]) -> NDArray[np.float64]:
     return np.array([run.normalized.aggin for run in runs])
+
+
+def _simulated_drivers(budget: Budget, seed: int) -> tuple[list[Drive], list[list[Rows]]]:
+    """Each driver's first drive, and the ticks of all their drives."""
+    study = simulated_study(budget.drive_s, seed)
+    drives = [list(own) for _, own in groupby(study.drives, lambda drive: drive.driver)]
+    return [own[0] for own in drives], [[drive.samples for drive in own] for own in drives]
 
 
 def _published(hidden_layers: int) -> Normalizer:

@@ -5,7 +5,8 @@ controller adds to it, and the sum drives the simulator's standard vehicle.
 
 A log does not say what speed its driver desired, so the speed at the end of each manoeuvre stands
 in. The next second's speed would not do: that gives away the acceleration, and the pedal for a
-given acceleration is the vehicle's physics, the same for every driver.
+given acceleration is the vehicle's physics, the same for every driver. The cycle's manoeuvres are
+read in the same way, so the network presses as its driver would to reach the next top speed.
 """
 
 from typing import TypeVar
@@ -26,10 +27,11 @@ _Speed = TypeVar("_Speed", float, Series)
 _VEHICLE = Vehicle()
 _BAND_KMH = 2 * 1.609344
 _STEADY_MPS2 = 0.1
-_PREVIEW_S = 2  # on the cycle, the desired speed is the target this far ahead
 _SPEED_SCALE_MPS, _GAP_SCALE_MPS = 15.0, 3.0
 _WIDTH, _LEARNING_RATE, _BATCH_SIZE = 24, 0.04, 1024
-_PROPORTIONAL_PER_S, _DERIVATIVE = 0.6, 0.5
+# Stiff enough to hold every driver in the legal band. If bold drivers get ahead of the cycle,
+# AggIn divides by their speed error and ranks them as the mildest.
+_PROPORTIONAL_PER_S, _DERIVATIVE = 2.0, 1.0
 
 
 def fit_driver(task: Task) -> Fit:
@@ -81,27 +83,34 @@ def _inputs(speed_mps: _Speed, desired_mps: _Speed) -> tuple[_Speed, _Speed]:
 
 @torch.no_grad()
 def _drive_cycle(network: nn.Module, cycle: Cycle) -> Normalized:
-    targets_mps = np.pad(cycle.speed_kmh / KMH_PER_MPS, (0, _PREVIEW_S), "edge").tolist()
-    speed_mps, force_mps2, last_error_mps, driven = targets_mps[0], 0.0, 0.0, []
-    for target_mps, desired_mps in zip(targets_mps, targets_mps[_PREVIEW_S:], strict=False):
+    """The network decides once a second, and the controller corrects at every tick."""
+    cycle_mps = np.pad(cycle.speed_kmh / KMH_PER_MPS, (0, 1), "edge")
+    targets_mps = np.linspace(cycle_mps[:-1], cycle_mps[1:], TICKS_PER_S, endpoint=False, axis=1)
+    seconds = zip(desired_speeds_mps(cycle_mps).tolist(), targets_mps.tolist(), strict=True)
+    speed_mps, force_mps2, last_error_mps, driven = float(cycle_mps[0]), 0.0, 0.0, []
+    for desired_mps, ticks_mps in seconds:
         throttle, brake = network(torch.tensor(_inputs(speed_mps, desired_mps))).tolist()
-        error_mps = target_mps - speed_mps
-        correction = _PROPORTIONAL_PER_S * error_mps + _DERIVATIVE * (error_mps - last_error_mps)
-        control_mps2, last_error_mps = throttle - brake + correction, error_mps
-        travel = min(max(control_mps2 / _VEHICLE.launch_mps2, 0.0), 1.0)
-        driven.append((100 * travel, KMH_PER_MPS * speed_mps))
-        speed_mps, force_mps2 = _hold(travel, max(-control_mps2, 0.0), speed_mps, force_mps2)
-    pedal_pct, speed_kmh = np.transpose([driven], (2, 0, 1))
-    return Normalized.of(pedal_pct, speed_kmh, cycle)
+        for target_mps in ticks_mps:
+            error_mps = target_mps - speed_mps
+            control_mps2 = throttle - brake + _correction_mps2(error_mps, last_error_mps)
+            travel = min(max(control_mps2 / _VEHICLE.launch_mps2, 0.0), 1.0)
+            driven.append((100 * travel, KMH_PER_MPS * speed_mps))
+            speed_mps, force_mps2 = _move(travel, max(-control_mps2, 0.0), speed_mps, force_mps2)
+            last_error_mps = error_mps
+    pedal_pct, speed_kmh = np.transpose(driven).reshape(2, 1, -1, TICKS_PER_S)
+    return Normalized.of(np.sqrt(np.mean(pedal_pct**2, axis=-1)), speed_kmh[..., 0], cycle)
 
 
-def _hold(
+def _correction_mps2(error_mps: float, last_error_mps: float) -> float:
+    error_mps2 = (error_mps - last_error_mps) * TICKS_PER_S
+    return _PROPORTIONAL_PER_S * error_mps + _DERIVATIVE * error_mps2
+
+
+def _move(
     travel: float, brake_mps2: float, speed_mps: float, force_mps2: float
 ) -> tuple[float, float]:
-    """Hold the controls for a second, and return the new speed and driving force."""
-    for _ in range(TICKS_PER_S):
-        shortfall_mps2 = drive_mps2(_VEHICLE, travel, speed_mps) - force_mps2
-        force_mps2 += shortfall_mps2 / (_VEHICLE.lag_s * TICKS_PER_S)
-        net_mps2 = force_mps2 - brake_mps2 - resistance_mps2(_VEHICLE, speed_mps)
-        speed_mps = max(speed_mps + net_mps2 / TICKS_PER_S, 0.0)
-    return speed_mps, force_mps2
+    """Return the speed and the driving force one tick later."""
+    shortfall_mps2 = drive_mps2(_VEHICLE, travel, speed_mps) - force_mps2
+    force_mps2 += shortfall_mps2 / (_VEHICLE.lag_s * TICKS_PER_S)
+    net_mps2 = force_mps2 - brake_mps2 - resistance_mps2(_VEHICLE, speed_mps)
+    return max(speed_mps + net_mps2 / TICKS_PER_S, 0.0), force_mps2

@@ -19,13 +19,13 @@ from drivenorm_training.paper.normalizer import Fit, Normalized, Task, by_second
 LOSS_GOAL = 0.001
 
 _SCALE = 100.0  # km/h and percent
+_TYPICAL_SIGNAL = 0.2
+_LEARNING_RATE = 0.01
 _WIDTH, _CODE_SIZE, _CHANNELS, _KERNEL_S = 32, 8, 12, 5
 _DIVERGENCE_WEIGHT, _ADVERSARIAL_WEIGHT = 0.02, 0.01
 
 
 class AutoEncoder(nn.Module):
-    learning_rate = 0.01
-
     def __init__(self, cycle: Cycle, encoder: nn.Module, decoder: nn.Module) -> None:
         super().__init__()
         self.cycle_speed = torch.tensor(cycle.speed_kmh / _SCALE, dtype=torch.float32)
@@ -44,9 +44,8 @@ class Gated(AutoEncoder):
     """tp passes only where the cycle accelerates. Half the hidden layers lie on each side."""
 
     def __init__(self, cycle: Cycle, hidden_layers: int = 2) -> None:
-        super().__init__(
-            cycle, _dense(cycle, hidden_layers // 2), _dense(cycle, hidden_layers // 2)
-        )
+        each_side = hidden_layers // 2
+        super().__init__(cycle, _dense(cycle, each_side), _dense(cycle, each_side))
         self.gate = torch.tensor(cycle.acceleration_mps2, dtype=torch.float32).relu()
 
     def forward(self, driven: Tensor) -> tuple[Tensor, Tensor]:
@@ -67,13 +66,12 @@ class Variational(AutoEncoder):
         divergence = (code**2 + log_variance.exp() - log_variance - 1).sum() / 2
         if self.training:
             code = code + torch.randn_like(code) * (log_variance / 2).exp()
-        return _with_pedal_in_range(
-            self.expand(code)
-        ), _DIVERGENCE_WEIGHT * divergence / driven.numel()
+        features = _with_pedal_in_range(self.expand(code))
+        return features, _DIVERGENCE_WEIGHT * divergence / driven.numel()
 
 
 class Convolutional(AutoEncoder):
-    learning_rate = 0.003
+    """Each second's features come from the seconds around it."""
 
     def __init__(self, cycle: Cycle) -> None:
         super().__init__(cycle, _convolutions(3, 2), _convolutions(2, 2))
@@ -102,9 +100,9 @@ class Adversarial(Convolutional):
 
 
 def fit_network(build: Callable[[Cycle], AutoEncoder], task: Task) -> Fit:
-    """Run Adam until the paper's loss reaches its goal."""
+    """Run Adam until the paper's loss reaches its goal, or the budget is spent."""
     network, driven, losses = build(task.cycle), _stretches(task), []
-    optimizer = torch.optim.Adam(network.parameters(), network.learning_rate, fused=True)
+    optimizer = torch.optim.Adam(network.parameters(), _LEARNING_RATE, fused=True)
     for _ in range(task.max_iterations):
         features, own_loss = network(driven)
         loss = network.paper_loss(driven, features)
@@ -146,8 +144,8 @@ class _Reader(nn.Module):
         self.layer = nn.Sequential(*_hidden(2 * len(cycle.speed_kmh)))
 
     def forward(self, signals: Tensor) -> Tensor:
-        # Unscaled, Adam's first step on thousands of positive inputs saturates every unit.
-        flat = signals.flatten(1)
+        # Uncentred and unscaled, thousands of inputs saturate every unit at Adam's first step.
+        flat = signals.flatten(1) / _TYPICAL_SIGNAL - 1
         hidden: Tensor = self.layer(flat / flat.shape[1] ** 0.5)
         return hidden
 

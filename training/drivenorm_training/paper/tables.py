@@ -24,9 +24,12 @@ from drivenorm_training.simulator.names import STYLES
 AGREEMENT_TARGET = 0.9
 
 
-def markdown(experiment: Experiment) -> str:
-    parts = _preface, _agreement, _depths, _seeds, _scores, _spreads, _styles, _costs
-    return "\n\n".join(part(experiment) for part in parts) + "\n"
+def markdown(experiment: Experiment, figure_files: Iterable[str]) -> str:
+    """A whole page, which shows the figures if they lie beside it."""
+    parts = _preface, _depths, _seeds, _scores, _spreads, _styles, _costs, _agreement, _verdicts
+    images = (f"![{name}]({name})" for name in figure_files)
+    paragraphs = *(part(experiment) for part in parts), "## Figures (simulated)", *images
+    return "\n\n".join(paragraphs) + "\n"
 
 
 def rank_correlation(first: Sequence[Run], second: Sequence[Run]) -> float:
@@ -36,31 +39,40 @@ def rank_correlation(first: Sequence[Run], second: Sequence[Run]) -> float:
 def style_measures(aggin: NDArray[np.float64], styles: Sequence[str | None]) -> list[float]:
     """Precision, recall and F1 of k-means, each a mean over the styles."""
     found = [STYLES[at] for at in cluster_styles(aggin.tolist())]
-    return list(precision_recall_fscore_support(styles, found, average="macro")[:3])
+    measures = precision_recall_fscore_support(styles, found, average="macro", zero_division=0)
+    return list(measures[:3])
 
 
 def _preface(experiment: Experiment) -> str:
     budget = experiment.budget
     caution = "\n**A quick run: the baselines are barely trained, so their figures mean nothing.**"
     return (
+        "# The paper's tables and figures (simulated)\n\nWritten by `drivenorm paper`. "
         f"All drivers are simulated: {len(experiment.drivers)} of them, {budget.drive_s / 60:g} "
         f"minutes on each road. Seed {experiment.seed}, model `{experiment.model.identity}`."
     ) + (caution if budget == QUICK else "")
 
 
 def _agreement(experiment: Experiment) -> str:
-    runs = experiment.all_roads
-    found = {name: rank_correlation(own, runs[MODEL_BASED]) for name, own in runs.items()}
-    verdict = "met" if found[PRODUCT] >= AGREEMENT_TARGET else "not met"
+    conditions = experiment.all_roads, experiment.one_road
+    reference = experiment.all_roads[MODEL_BASED]
     return _table(
-        "Agreement with the model-based method",
-        ("method", "rank correlation", "target"),
+        "Rank correlation with the model-based method on all roads",
+        ("method", "all roads", "one road"),
         (
-            (name, f"{value:.3f}", f"{AGREEMENT_TARGET}: {verdict}" if name == PRODUCT else "")
-            for name, value in found.items()
-            if name != MODEL_BASED
+            (name, *(f"{rank_correlation(runs[name], reference):.3f}" for runs in conditions))
+            for name in experiment.all_roads
         ),
     )
+
+
+def _verdicts(experiment: Experiment) -> str:
+    rows = []
+    for seed, runs in ({experiment.seed: experiment.all_roads} | experiment.other_sets).items():
+        found = rank_correlation(runs[PRODUCT], runs[MODEL_BASED])
+        rows.append((str(seed), f"{found:.3f}", "met" if found >= AGREEMENT_TARGET else "missed"))
+    header = "seed of the drivers", "rank correlation", f"target of {AGREEMENT_TARGET}"
+    return _table(f"The {PRODUCT} against the {MODEL_BASED} method, set by set", header, rows)
 
 
 def _depths(experiment: Experiment) -> str:
@@ -119,15 +131,16 @@ def _costs(experiment: Experiment) -> str:
     for name, runs in experiment.all_roads.items():
         # Medians leave out what the first run spends on loading and compiling.
         training_s, testing_s = np.median([(r.training_s, r.testing_s) for r in runs], axis=0)
-        training = tracking = ["", ""]
+        training, tracking = [""] * 3, [""] * 2
         if runs[0].losses:
-            training = [f"{np.median([len(r.losses) for r in runs]):.0f}", f"{training_s:.2f}"]
+            iterations, loss = np.median([(len(r.losses), r.losses[-1]) for r in runs], axis=0)
+            training = [f"{iterations:.0f}", f"{loss:.4f}", f"{training_s:.2f}"]
         if speeds := [v for run in runs if (v := run.normalized.speed_kmh) is not None]:
             error_kmh = np.median([np.std(v - cycle.speed_kmh) for v in speeds])
             within = min(share_within_band(v, cycle) for v in speeds)
             tracking = [f"{error_kmh:.2f}", f"{within:.1%}"]
         rows.append((name, *training, f"{1000 * testing_s:.1f}", *tracking))
-    header = "method", "iterations", "training, s", "testing, ms", "speed error, km/h"
+    header = "method", "iterations", "final loss", "training, s", "testing, ms", "speed error, km/h"
     title = "Table 5. CPU time for one driver, and how well the cycle is followed"
     return _table(title, (*header, "in the legal band"), rows)
 
@@ -135,4 +148,4 @@ def _costs(experiment: Experiment) -> str:
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     rule = "---", *["--:"] * (len(header) - 1)
     lines = (f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
-    return "\n".join([f"### {title} (simulated)", "", *lines])
+    return "\n".join([f"## {title} (simulated)", "", *lines])
