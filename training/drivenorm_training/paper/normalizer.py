@@ -29,7 +29,7 @@ class Normalized:
     @classmethod
     def of(cls, pedal_pct: Series, speed_kmh: Series, cycle: Cycle) -> Self:
         """Score passes over the cycle, one in each row, and keep the first to show."""
-        error_kmh = max(np.std(speed_kmh - cycle.speed_kmh), _SPEED_ERROR_FLOOR_KMH)
+        error_kmh = max(float(np.std(speed_kmh - cycle.speed_kmh)), _SPEED_ERROR_FLOOR_KMH)
         return cls(float(np.mean(pedal_pct**2) / error_kmh), pedal_pct[0], speed_kmh[0])
 
 
