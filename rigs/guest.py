@@ -22,6 +22,7 @@ _SCRIPT = Path(__file__).with_name("in_guest.py")
 _MAX_RUN_S = 1800
 _QEMU = (
     "qemu-system-x86_64 -accel tcg -cpu Nehalem -m 1024 -nic none -display none -no-reboot"
+    " -global migration.store-global-state=off"  # or it would resume as it was saved: stopped
     " -serial stdio -object can-bus,id=bus" + 2 * " -device kvaser_pci,canbus=bus"
 )
 _INIT = """#!/busybox sh
@@ -75,7 +76,7 @@ class Guest:
         ):
             self._await_prompt(reports := self._reports(qemu))
             monitor.connect(str(self._work / "monitor"))
-            monitor.sendall(b'migrate "exec:cat > booted.state"\nquit\n')
+            monitor.sendall(b'stop\nmigrate "exec:cat > booted.state"\nquit\n')
             with suppress(ConnectionResetError):
                 monitor.makefile("rb").read()
             list(reports)
