@@ -12,7 +12,7 @@ from selenium.webdriver.support.ui import WebDriverWait
 from fleet import run_fleet, write_fleet
 
 PICTURE = Path(__file__).parents[1] / "docs/report.png"
-WIDTH_PX, HEIGHT_PX, GAP_PX = 900, 1200, 12
+WIDTH_PX, HEIGHT_PX, GAP_PX = 1000, 1190, 12
 
 
 def screenshot(browser: webdriver.Chrome, report: Path, place: str) -> Image.Image:
@@ -36,7 +36,7 @@ def main() -> None:
         browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         for left_px, place in ((0, ""), (WIDTH_PX + GAP_PX, "#driver-11")):
             picture.paste(screenshot(browser, output / "report.html", place), (left_px, 0))
-    picture.quantize(128, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
+    picture.quantize(128, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":

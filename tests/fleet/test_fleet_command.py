@@ -55,6 +55,16 @@ def test_real_drivers_get_what_replay_gives(cli, fleet, shared):
         assert row["aggin"] == pytest.approx(replayed["aggin"], rel=1e-9)
 
 
+def test_a_real_drive_split_over_mf4_files_gets_what_replay_gives(cli, fleet, shared, logs):
+    logs.mkdir()
+    (logs / "ann").symlink_to(shared / "data/can/obd2")
+    outcome = fleet("--vehicle", "obd2")
+    [replayed] = cli("replay", logs / "ann", "--vehicle", "obd2", "--json").json
+    assert outcome.rows["ann"]["aggin"] == pytest.approx(replayed["aggin"], rel=1e-3)
+    assert outcome.rows["ann"]["trips"] == len(replayed["trips"])
+    assert outcome.err.count("No fuel signal") == 1
+
+
 def test_a_trip_runs_across_files_whatever_their_names(fleet, logs):
     rows = dated(simulated())
     write_table(logs / "whole/all.csv", [rows.copy()])

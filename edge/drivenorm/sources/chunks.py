@@ -29,6 +29,7 @@ class LogFile:
     path: Path
     on_progress: Callable[[int], None] = lambda byte_count: None
     warnings: list[str] = field(default_factory=list)
+    block_bytes: int = CHUNK_BYTES
     _head: bytes = field(default=b"", init=False, repr=False)
 
     def warn(self, text: str) -> None:
@@ -43,8 +44,9 @@ class LogFile:
             self._head = next(filter(None, LogFile(self.path).blocks(_HEAD_BYTES)), b"")
         return self._head
 
-    def blocks(self, size: int = CHUNK_BYTES) -> Iterator[bytes]:
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
         """Yield the content, inflated if need be, at most `size` bytes at a time."""
+        size = size or self.block_bytes
         with self.path.open("rb", buffering=0) as file:
             if _is_gzip(file):
                 yield from self._inflate(file, size)

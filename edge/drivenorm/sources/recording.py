@@ -10,7 +10,7 @@ import numpy as np
 
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.signals import BREAK, TIME, Rows
-from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.chunks import CHUNK_BYTES, LogFile
 from drivenorm.sources.decoded_mdf import read_decoded_mdf
 from drivenorm.sources.formats import RawLog, Wanted, open_log
 from drivenorm.sources.raw.mf4 import is_mdf
@@ -44,6 +44,7 @@ class Recording:
         *,
         needs_pedal: bool = True,
         is_read_elsewhere: Callable[[Path], bool] = lambda file: False,
+        block_bytes: int = CHUNK_BYTES,  # less for a look at the start
     ) -> None:
         self.path = path
         self.frame_count = 0
@@ -55,6 +56,7 @@ class Recording:
             raise InputError("no pedal signal is named. Give --pedal, or `pedal` in the profile.")
         self._on_progress = on_progress
         self._is_read_elsewhere = is_read_elsewhere
+        self._block_bytes = block_bytes
 
     def samples(self) -> Iterator[Rows]:
         """Yield batches of samples in time order, and a break after the last."""
@@ -69,6 +71,7 @@ class Recording:
         latest_s = -np.inf
         for path in paths:
             log = LogFile(path, lambda count: self._on_progress(count / total_bytes), self.warnings)
+            log.block_bytes = self._block_bytes
             for index, samples in enumerate(self._read(log, decoder)):
                 if index == 0 and samples[0, TIME] < latest_s - MAX_OVERLAP_S:
                     yield BREAK

@@ -17,6 +17,8 @@ from drivenorm_fleet.scoring.cache import Cache
 from drivenorm_fleet.scoring.stretch import Surveyed, first_stretch
 from drivenorm_fleet.scoring.traces import TracedTrip
 
+_MAX_NAMED_FILES = 3  # of one driver, with the same warning
+
 
 @dataclass(frozen=True)
 class ScoredTrip:
@@ -54,20 +56,23 @@ class Reading:
 
 
 def read_logs(logs: Sequence[Surveyed], model: Model, cache: Cache) -> Reading:
-    reading = Reading()
+    reading, files_by_warning = Reading(), defaultdict(list)
     for queue in _queues(logs):
         while queue:
             outcome = first_stretch(queue, model, cache)
             stretch, count = outcome.stretch, len(outcome.stretch.digests)
             reading.trips += [(queue[traced.log][0], traced) for traced in stretch.trips]
-            reading.problems += [
-                Problem(queue[at][0].name, text, is_left_out=False) for at, text in stretch.warnings
-            ]
+            for at, text in stretch.warnings:
+                files_by_warning[text].append(queue[at][0].name)
             reading.reused_count += count * outcome.is_reused
             reading.scored_count += count * (not outcome.is_reused)
             if outcome.failure:
                 reading.problems.append(outcome.failure)
             del queue[: count + bool(outcome.failure)]
+    for text, files in files_by_warning.items():
+        if len(files) > _MAX_NAMED_FILES:  # as when a vehicle lacks a signal
+            files = [f"{files[0]} and {len(files) - 1} more"]
+        reading.problems += [Problem(file, text, is_left_out=False) for file in files]
     reading.trips = list(_sound_trips(reading.trips, reading.problems))
     if _are_dated([traced.trip for _, traced in reading.trips]):
         reading.trips.sort(key=lambda pair: pair[1].trip.start_s)

@@ -15,6 +15,8 @@ from drivenorm_dbc.errors import InputError
 from drivenorm_fleet.roster import Log, Problem
 from drivenorm_fleet.scoring.cache import Cache, key_of
 
+_FIRST_LOOK_BYTES = 1 << 16
+
 
 @dataclass(frozen=True, slots=True)
 class Content:
@@ -58,7 +60,8 @@ def _store_files(folder: Path) -> list[Path]:
 def _start_s(log: Log) -> float:
     if is_store(log.path):
         return math.inf
-    times_s = (float(samples[0, TIME]) for samples in Recording(log.path, log.plan).samples())
+    recording = Recording(log.path, log.plan, block_bytes=_FIRST_LOOK_BYTES)
+    times_s = (float(samples[0, TIME]) for samples in recording.samples())
     return next(time_s for time_s in times_s if not math.isnan(time_s))
 
 

@@ -45,7 +45,7 @@ class TracingPipeline:
                 for trip in ended:
                     own, ticks = _cut(ticks, trip)
                     began_in = log if self._began_in is None else self._began_in
-                    yield TracedTrip(trip, _pack(own), began_in)
+                    yield TracedTrip(trip, _pack(own, trip.rest_pct or 0), began_in)
                     self._began_in = None
                 self._ticks = [ticks if is_driving else ticks[-TRIP_TIMEOUT_S * TICKS_PER_S :]]
             if is_driving and self._began_in is None:
@@ -62,6 +62,8 @@ def _cut(ticks: Rows, trip: Trip) -> tuple[Rows, Rows]:
     return ticks[first : last + 1], ticks[last + 1 :]
 
 
-def _pack(ticks: Rows) -> bytes:
-    values = np.abs(ticks[::TICKS_PER_S, SPEED:]).round().clip(max=MISSING - 1)
+def _pack(ticks: Rows, rest_pct: float) -> bytes:
+    seconds = ticks[::TICKS_PER_S]
+    pedal_pct = 100 * (seconds[:, PEDAL] - rest_pct) / (100 - rest_pct)
+    values = np.column_stack([np.abs(seconds[:, SPEED]), pedal_pct]).round().clip(0, MISSING - 1)
     return np.asarray(np.nan_to_num(values, nan=MISSING), np.uint8).tobytes()

@@ -78,6 +78,7 @@ def test_the_written_trace_gives_the_score_back(cli, table, tmp_path):
 def test_an_output_never_replaces_the_input(cli, table):
     before = table.read_bytes()
     assert cli("replay", table, "--trace", table).status == 1
+    assert cli("replay", table, "--report", table).status == 1
     assert table.read_bytes() == before
 
 

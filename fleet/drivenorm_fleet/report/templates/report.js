@@ -6,6 +6,7 @@ const PRINT_WIDTH_PX = 680, PRINT_HEIGHT_PX = 250; // as in report.css
 
 const find = (selector) => document.querySelector(selector);
 const data = JSON.parse(find("#chart-data").textContent);
+const typicalOf = new Map(Object.entries(data.typical));
 const shown = { number: 0, driver: null, trips: [], trip: null, fleetScrollY: 0 };
 
 async function unpack(base64) {
@@ -81,13 +82,16 @@ const charts = {
   styles() {
     const ranked = data.drivers.filter((driver) => driver.rank);
     const vehicles = [...new Set(ranked.map((driver) => driver.vehicle))];
+    // Scores of different vehicles must not share an axis.
+    const isMixed = vehicles.length > 1;
+    const position = (driver) => driver.score / (isMixed ? (typicalOf.get(driver.vehicle)?.aggin ?? driver.score) : 1);
     const dots = data.styles.map((name, style) => {
       const own = ranked.filter((driver) => driver.style === style);
       return {
         name: `${own.length} ${name}`,
         mode: "markers",
         marker: { color: STYLE_COLOURS[style], size: ranked.length > 60 ? 7 : 11 },
-        x: own.map((driver) => driver.score),
+        x: own.map(position),
         // Spread by the golden ratio, so that equal scores do not hide one another.
         y: own.map((driver, at) => vehicles.indexOf(driver.vehicle) + 0.6 * ((at * 0.618 + 0.5) % 1) - 0.3),
         text: own.map((driver) => label(driver.name)),
@@ -97,7 +101,10 @@ const charts = {
     });
     const rows = { tickvals: [...vehicles.keys()], ticktext: vehicles.map(label), showgrid: false };
     return [dots, {
-      xaxis: axis("Score; each dot is a driver", { rangemode: "tozero" }),
+      xaxis: axis(isMixed ? "Score against the typical driver" : "Score; each dot is a driver", {
+        rangemode: "tozero",
+        ticksuffix: isMixed ? "×" : "",
+      }),
       yaxis: axis("", { ...rows, range: [vehicles.length - 0.5, -0.5] }),
     }];
   },
@@ -133,8 +140,8 @@ const charts = {
       hovertemplate: "%{y:.0f}%",
     });
     const traces = [line("Route", GREY, { x, y: data.cycleKmh, showlegend: false, hovertemplate: "%{y:.0f} km/h" })];
-    if (Object.hasOwn(data.typical, shown.driver.vehicle)) {
-      const typical = pedal(data.typical[shown.driver.vehicle].band_ntp_pct);
+    if (typicalOf.has(shown.driver.vehicle)) {
+      const typical = pedal(typicalOf.get(shown.driver.vehicle).band_ntp_pct);
       traces.push(line("Typical driver", "#b9c2cb", { ...typical, fill: "tozeroy", fillcolor: "#b9c2cb" }));
     }
     traces.push(line("This driver", BLUE, pedal(shown.driver.bands)));
@@ -242,7 +249,7 @@ function tripRow(trip) {
   const flag = trip.unusual ? `unusually ${trip.unusual === "higher" ? "harsh" : "calm"}` : !score && "no score";
   return element("tr", { id: `row-${trip.number}`, title: trip.notes.join(" ") },
     cell("", trip.view ? element("a", { href: tripLink(trip) }, tripName(trip)) : tripName(trip)),
-    cell("wide name", trip.file),
+    cell("wide screen name", trip.file),
     cell("number", trip.km.toFixed(1)),
     cell("number wide", trip.minutes),
     cell("",

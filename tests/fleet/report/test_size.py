@@ -6,8 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from drivenorm_fleet.report.trips import pack_trips
-from drivenorm_fleet.scoring.driver import ScoredTrip
+from drivenorm.api import load_model
+from drivenorm_fleet.report.page import write_report
+from drivenorm_fleet.report.trips import pack_trips, trips_budget_bytes
+from drivenorm_fleet.roster import Seat
+from drivenorm_fleet.scoring.batch import Fleet
+from drivenorm_fleet.scoring.driver import Driver, ScoredTrip
+from drivenorm_fleet.standings import find_standings
 from drives import scored, simulated
 
 
@@ -42,3 +47,13 @@ def test_unusual_and_recent_trips_are_the_last_to_lose_their_chart(trips, budget
     assert len(text) <= budget_bytes
     assert len(unpacked(text)) == 60
     assert drawn == [3, *range(62 - len(drawn), 61)]
+
+
+@pytest.mark.parametrize("driver_count", [178, 1000])
+def test_a_report_whose_drivers_fill_their_budgets_stays_under_10_mb(trips, tmp_path, driver_count):
+    result = replace(trips[0].result, evidence_s=1000, coverage=1)
+    seats = [Seat(f"driver-{at:04}", "saloon") for at in range(driver_count)]
+    drivers = [Driver(seat, result, 60, 0, None, {"a": result}, (result, result)) for seat in seats]
+    fleet = Fleet(drivers, dict.fromkeys(seats, "x" * trips_budget_bytes(driver_count)))
+    write_report(tmp_path / "report.html", fleet, find_standings(drivers), [], load_model())
+    assert 7e6 < (tmp_path / "report.html").stat().st_size < 10e6
