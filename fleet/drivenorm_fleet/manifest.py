@@ -1,7 +1,8 @@
 """A manifest: a CSV file that says who drove each log, in which vehicle model and group."""
 
 import csv
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -30,6 +31,7 @@ def read_manifest(path: Path, default_plan: DecodePlan | None) -> Roster:
         return compile_plan(load_profile(beside if beside.is_file() else profile))
 
     roster = Roster()
+    drivers, vehicles, groups = _Names(str), _Names(str.casefold), _Names(str.casefold)
     try:
         for line, (file, driver, vehicle, profile, group) in _read_rows(path, roster.problems):
             file, profile = (each.replace("\\", "/") for each in (file, profile))  # from Windows
@@ -39,8 +41,8 @@ def read_manifest(path: Path, default_plan: DecodePlan | None) -> Roster:
                 plan = plan_of(profile) if profile else default_plan
             except InputError as error:
                 raise InputError(f"line {line}: {error}") from None
-            seat = Seat(printable(driver), printable(vehicle or profile.removesuffix(".toml")))
-            roster.add(seat, path.parent / file, file, plan, printable(group))
+            seat = Seat(drivers.of(driver), vehicles.of(vehicle or profile.removesuffix(".toml")))
+            roster.add(seat, path.parent / file, file, plan, groups.of(group))
         if not roster.logs:
             raise InputError("lists no files. Add a row for each log or folder.")
     except UnicodeDecodeError:
@@ -51,6 +53,19 @@ def read_manifest(path: Path, default_plan: DecodePlan | None) -> Roster:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return roster
+
+
+class _Names:
+    """Gives each name as first spelt, so that a stray space does not split a driver in two."""
+
+    def __init__(self, fold: Callable[[str], str]) -> None:
+        self._fold = fold
+        self._firsts: dict[str, str] = {}
+
+    def of(self, typed: str) -> str:
+        name = " ".join(typed.split())
+        key = self._fold(unicodedata.normalize("NFKC", name))
+        return self._firsts.setdefault(key, printable(name))
 
 
 def _read_rows(path: Path, problems: list[Problem]) -> Iterator[tuple[int, list[str]]]:

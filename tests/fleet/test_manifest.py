@@ -49,6 +49,12 @@ def test_a_faulty_manifest_names_the_place(tmp_path, content, message):
         read(tmp_path, content)
 
 
+def test_names_that_differ_only_in_how_they_were_typed_are_one(tmp_path):
+    rows = "a,Zoë Li,Van,North\nb,Zoe\u0308\xa0Li,van,NORTH\nc,Zoë  Li,VAN,north\n"
+    [(seat, logs)] = read(tmp_path, "file,driver,vehicle,group\n" + rows).logs.items()
+    assert (seat, [log.group for log in logs]) == (Seat("Zoë Li", "Van"), ["North"] * 3)
+
+
 def test_a_huge_manifest_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(manifest, "MAX_MANIFEST_BYTES", 10)
     with pytest.raises(InputError, match="over the limit"):

@@ -14,7 +14,7 @@ import pytest
 from distributed import Client, WorkerPlugin
 
 from drivenorm_dbc.errors import InputError
-from drivenorm_fleet.scoring import workers
+from drivenorm_fleet.scoring import batch, workers
 from fleets import contents
 
 LOOPBACK_ONLY = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -58,6 +58,12 @@ def test_a_cluster_writes_the_same_bytes(cli, cluster, depot, depot_output, tmp_
     assert "newcomer/photo.jpg: left out" in outcome.err
     assert contents(tmp_path) == contents(depot_output)
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_workers_with_other_code_are_refused(cli, cluster, depot, tmp_path, monkeypatch):
+    monkeypatch.setattr(batch, "code_digest", lambda: "newer")
+    outcome = cli("fleet", depot, "-o", tmp_path, "--scheduler", cluster[0].scheduler.address)
+    assert (outcome.status, "another version of drivenorm" in outcome.err) == (1, True)
 
 
 def test_a_worker_that_is_ended_midway_changes_nothing(cli, cluster, depot, depot_output, tmp_path):
