@@ -62,7 +62,8 @@ def to_onnx(network: torch.nn.Module, features: NDArray[np.float32]) -> bytes:
             verbose=False,
         )
     assert program is not None
-    model, graph = program.model_proto, program.model_proto.graph
+    model = program.model_proto
+    graph = model.graph
     # Stack traces would put this machine's paths into the bundle.
     values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
     for part in (model, graph, *graph.node, *values):

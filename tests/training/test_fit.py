@@ -15,7 +15,7 @@ from drivenorm_training.stretches import Group, cut_drive, gated_sums
 def test_training_scores_a_drive_as_the_logger_does():
     model, ticks = load_model(), simulate_named("moderate", "city", "saloon", 3600, 0)
     stretches = cut_drive(ticks, model.cycle)
-    batch = Batch.of([Group(stretches, gated_sums(stretches))])
+    batch = Batch.of([Group(stretches, gated_sums(stretches), gated_sums(stretches))])
     scores, _ = score_stretches(Checkpoint.from_model(model), batch)
     # Training keeps one window in thirteen.
     assert scores.log_aggin.exp().item() == pytest.approx(score(ticks, model).aggin, rel=0.02)

@@ -51,9 +51,6 @@ class Anchor:
         return float(np.log(group.own_aggin or self.banded_energy(group.reference)))
 
     def log_effort(self, group: Group) -> float:
-        """NaN for real drives, where nobody knows what the vehicle would need."""
         if group.own_aggin:
             return 0.0
-        if group.yardstick is None:
-            return np.nan
         return float(np.log(self.banded_energy(group.yardstick) / self.standard_need))

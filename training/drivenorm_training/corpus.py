@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,12 +11,19 @@ from numpy.typing import NDArray
 from drivenorm.model.cycle import Cycle
 from drivenorm.pipeline.grid import Grid
 from drivenorm.pipeline.signals import PEDAL, SPEED, TICKS_PER_S, Rows
+from drivenorm.pipeline.windows import GATE_FEATURE, SPEED_FEATURE, SPEED_SCALE_KMH
 from drivenorm.sources.recording import Recording
+from drivenorm_dbc.units import KMH_PER_MPS
 from drivenorm_training.simulator.drive import follow_trace, simulate
 from drivenorm_training.simulator.driver import Driver, random_driver
 from drivenorm_training.simulator.road import ROAD_KINDS, Road, build_road, varied
 from drivenorm_training.simulator.sensors import random_sensors
-from drivenorm_training.simulator.vehicle import Vehicle, random_vehicle
+from drivenorm_training.simulator.vehicle import (
+    Vehicle,
+    random_vehicle,
+    resistance_mps2,
+    travel_for,
+)
 from drivenorm_training.stretches import (
     WINDOW_S,
     GatedSums,
@@ -62,7 +70,8 @@ def cycle_group(cycle: Cycle, rng: np.random.Generator) -> Group:
     vehicle, noise = random_vehicle(rng), rng.uniform(0, 0.25)
     drives = [follow_trace(cycle.speed_kmh, vehicle, rng, foot_noise=noise) for _ in range(2)]
     own_aggin = float(np.mean([gated_mean_square(ticks, cycle) for ticks in drives]))
-    return Group(_recorded(drives, cycle, rng), _sums(drives, cycle), own_aggin=own_aggin)
+    sums = _sums(drives, cycle)
+    return Group(_recorded(drives, cycle, rng), sums, sums, own_aggin)
 
 
 def gated_mean_square(ticks: Rows, cycle: Cycle) -> float:
@@ -77,8 +86,9 @@ def recorded_trips(recording: Recording, cycle: Cycle) -> Iterator[list[Group]]:
         if (accelerating_s := len(trip) * WINDOW_S) >= 3 * _MIN_STRETCH_S:
             stretches = trip.split(max(round(accelerating_s / _REAL_STRETCH_S), 2))
             group_count = math.ceil(len(stretches) / _MAX_STRETCHES)
+            sums = gated_sums(stretches), _in_standard_vehicle(stretches)
             parts = (stretches[first::group_count] for first in range(group_count))
-            yield [Group(part, gated_sums(stretches)) for part in parts]
+            yield [Group(part, *sums) for part in parts]
 
 
 def speed_traces(recording: Recording) -> list[NDArray[np.float64]]:
@@ -119,7 +129,27 @@ def traced_group(
 
 
 def with_brisker_copies(groups: Sequence[Group], rng: np.random.Generator) -> list[Group]:
-    return [*groups, *(group.brisker(_briskness(rng)) for group in 2 * list(groups))]
+    copies = []
+    for group in 2 * list(groups):
+        factor = _briskness(rng)
+        stretches = [stretch.brisker(factor) for stretch in group.stretches]
+        copies.append(Group(stretches, group.reference, _in_standard_vehicle(stretches)))
+    return [*groups, *copies]
+
+
+def _in_standard_vehicle(stretches: Sequence[Stretch]) -> GatedSums:
+    """The sums, had the standard vehicle made the same accelerations on a flat road."""
+    vehicle, redriven = Vehicle(), []
+    for stretch in stretches:
+        speeds_mps = stretch.features[:, SPEED_FEATURE] * (SPEED_SCALE_KMH / KMH_PER_MPS)
+        travels = [
+            travel_for(vehicle, mps2 + resistance_mps2(vehicle, mps), mps)
+            for mps2, mps in zip(
+                stretch.features[:, GATE_FEATURE].tolist(), speeds_mps.tolist(), strict=True
+            )
+        ]
+        redriven.append(replace(stretch, energy=(100 * np.array(travels, np.float32)) ** 2))
+    return gated_sums(redriven)
 
 
 def _briskness(rng: np.random.Generator) -> float:

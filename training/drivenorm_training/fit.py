@@ -132,8 +132,7 @@ def _loss(checkpoint: Checkpoint, batch: Batch, targets: Tensor) -> Tensor:
 
 
 def _anchor_loss(values: Tensor, targets: Tensor, batch: Batch) -> Tensor:
-    """Each stretch must meet its group's target, where there is one, whatever its sensors."""
-    targets = torch.where(targets.isnan(), values.detach(), targets)
+    """Each stretch must meet its group's target, whatever its sensors."""
     twin_gaps = (values[batch.first_twins] - values[batch.first_twins + 1]).abs()
     return smooth_l1_loss(values, targets, beta=_HUBER_LOG) + twin_gaps.sum() / len(values)
 

@@ -31,7 +31,7 @@ class Budget:
     steps: int
 
 
-FULL, QUICK = Budget(2000, 9000), Budget(60, 250)
+FULL, QUICK = Budget(2000, 8000), Budget(60, 250)
 
 
 def simulated_sources(
@@ -85,7 +85,7 @@ def train_from_scratch(
     checkpoint = Checkpoint(GatedAutoEncoder(), cycle, levels, _PRIOR_WEIGHT, training)
     fit(
         checkpoint,
-        [*sources, Source(with_brisker_copies(recorded, rng), 1)],
+        [*sources, Source(with_brisker_copies(recorded, rng), 2)],
         anchor,
         budget.steps,
         _LEARNING_RATE,

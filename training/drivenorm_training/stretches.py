@@ -45,6 +45,12 @@ class Stretch:
         columns = (np.array_split(column, count) for column in vars(self).values())
         return [type(self)(*parts) for parts in zip(*columns, strict=True)]
 
+    def brisker(self, factor: float) -> Self:
+        """The same pedal work, as if it gave `factor` times the acceleration."""
+        scales = np.ones(len(FEATURE_NAMES), np.float32)
+        scales[GATE_FEATURE:FIRST_PEDAL_SHAPE] = factor
+        return replace(self, features=self.features * scales)
+
 
 @dataclass(frozen=True)
 class Group:
@@ -52,16 +58,9 @@ class Group:
 
     stretches: list[Stretch]
     reference: GatedSums  # the driving that this score is read from
-    yardstick: GatedSums | None = None  # the same in the standard vehicle, where it is known
+    yardstick: GatedSums  # the same in the standard vehicle
     own_aggin: float | None = None  # where the stretches follow the reference cycle itself
     has_twins: bool = False  # the first two stretches are one drive, through unlike sensors
-
-    def brisker(self, factor: float) -> Self:
-        """The same pedal work, as if it gave `factor` times the acceleration."""
-        scales = np.ones(len(FEATURE_NAMES), np.float32)
-        scales[GATE_FEATURE:FIRST_PEDAL_SHAPE] = factor
-        stretches = [replace(each, features=each.features * scales) for each in self.stretches]
-        return replace(self, stretches=stretches)
 
 
 def gated_sums(stretches: Sequence[Stretch]) -> GatedSums:

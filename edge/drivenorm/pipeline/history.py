@@ -10,16 +10,17 @@ from drivenorm.jit import Record, helper
 from drivenorm.pipeline.signals import STANDSTILL_KMH, TICKS_PER_S
 from drivenorm_dbc.units import KMH_PER_MPS
 
-_LENGTH = 256  # a power of two, and longer than a window
+LENGTH = 2048  # a power of two; what a window does not need lets windows be cut late
+_FILLED_TICKS = 20 * TICKS_PER_S  # longer than a window
 
 HISTORY = np.dtype(
     [
         ("tick_count", "i8"),
-        ("speed_kmh", "f8", _LENGTH),
-        ("pedal_pct", "f8", _LENGTH),
-        ("mean_speed_kmh", "f8", _LENGTH),
-        ("mean_pedal_pct", "f8", _LENGTH),
-        ("held_ticks", "i8", _LENGTH),  # how long the speed had stayed the same
+        ("speed_kmh", "f8", LENGTH),
+        ("pedal_pct", "f8", LENGTH),
+        ("mean_speed_kmh", "f8", LENGTH),
+        ("mean_pedal_pct", "f8", LENGTH),
+        ("held_ticks", "i8", LENGTH),  # how long the speed had stayed the same
     ]
 )
 
@@ -27,7 +28,7 @@ HISTORY = np.dtype(
 @helper
 def ago(history: Record, ticks: int) -> int:
     """Return the place of the tick that came `ticks` before the latest."""
-    return int((history.tick_count - ticks) & (_LENGTH - 1))
+    return int((history.tick_count - ticks) & (LENGTH - 1))
 
 
 @helper
@@ -38,14 +39,14 @@ def mean_acceleration_mps2(history: Record, from_s_ago: int, to_s_ago: int) -> f
 
 
 @helper
-def remember(history: Record, speed_kmh: float, pedal_pct: float) -> None:
+def remember(history: Record, speed_kmh: float, pedal_pct: float, rest_pct: float) -> None:
     if not history.tick_count:
         _fill(history, np.nan, np.nan)
     before = ago(history, 0)
     was_known = not np.isnan(history.speed_kmh[before] + history.pedal_pct[before])
     if speed_kmh < STANDSTILL_KMH and not was_known and not np.isnan(pedal_pct):
         # Take a standing vehicle to have stood for a while, so that its launch counts in full.
-        _fill(history, speed_kmh, pedal_pct)
+        _fill(history, speed_kmh, rest_pct)
 
     history.tick_count += 1
     now = ago(history, 0)
@@ -63,7 +64,8 @@ def remember(history: Record, speed_kmh: float, pedal_pct: float) -> None:
 
 @helper
 def _fill(history: Record, speed_kmh: float, pedal_pct: float) -> None:
-    for at in range(_LENGTH):
+    for ticks in range(_FILLED_TICKS):
+        at = ago(history, ticks)
         history.speed_kmh[at] = history.mean_speed_kmh[at] = speed_kmh
         history.pedal_pct[at] = history.mean_pedal_pct[at] = pedal_pct
         history.held_ticks[at] = 0

@@ -14,14 +14,18 @@ MAX_REST_PCT = 30
 PRESSED_PCT = 1.0  # above rest
 
 _BINS_PER_PCT = 2
-_BIN_COUNT = MAX_REST_PCT * _BINS_PER_PCT + 2  # with an empty bin at each end
-_SLOWING_MPS2 = -0.3
+_BIN_COUNT = MAX_REST_PCT * _BINS_PER_PCT + 3  # with an empty bin at each end
+_SLOWING_MPS2, _BRAKING_MPS2 = -0.3, -1.2
+_DRAG_MPS2_PER_KMH2 = 2e-5
+_STILL_PCT = 0.5
+_RESPONSE_TICKS = 15
 _STANDING_TICKS = 3 * TICKS_PER_S  # of each stop, so that one long wait cannot outvote a drive
 _MIN_SHARE_OF_COMMONEST = 0.15
 
 REST = np.dtype(
     [
         ("is_known", "i8"),
+        ("is_sure", "i8"),
         ("pct", "f8"),  # zero until it is known
         ("counts", "f8", _BIN_COUNT),
         ("sums_pct", "f8", _BIN_COUNT),
@@ -37,22 +41,22 @@ def above_rest_pct(pedal_pct: float, rest_pct: float) -> float:
 
 @helper
 def watch_rest(rest: Record, history: Record, standing_ticks: int) -> None:
-    if standing_ticks:
-        is_released, pedal_pct = standing_ticks <= _STANDING_TICKS, _pedal_pct(history, 0)
-    else:
-        is_released = mean_acceleration_mps2(history, 2, 0) < _SLOWING_MPS2
-        pedal_pct = _pedal_pct(history, 3 * TICKS_PER_S // 2)  # the middle of that span
-    if is_released and pedal_pct < MAX_REST_PCT:
-        at = 1 + int(pedal_pct * _BINS_PER_PCT)
+    """Look at the pedal of a moment ago: had it been down, the vehicle would have sped up."""
+    then = ago(history, _RESPONSE_TICKS)
+    pedal_pct, mps2 = history.pedal_pct[then], mean_acceleration_mps2(history, 2, 0)
+    has_stood = 0 < standing_ticks - _RESPONSE_TICKS <= _STANDING_TICKS
+    is_slowing = mps2 < _SLOWING_MPS2 - _DRAG_MPS2_PER_KMH2 * history.speed_kmh[then] ** 2
+    is_still = abs(history.mean_pedal_pct[ago(history, TICKS_PER_S)] - pedal_pct) < _STILL_PCT
+    if (has_stood or is_slowing) and is_still and pedal_pct < MAX_REST_PCT:
+        at = 1 + int(pedal_pct * _BINS_PER_PCT + 0.5)
         rest.counts[at] += 1
         rest.sums_pct[at] += pedal_pct
-        if not rest.is_known or history.tick_count % TICKS_PER_S == 0:
+        # Uphill a vehicle slows with the pedal down, but not as hard as this.
+        if not rest.is_sure and (has_stood or mps2 < _BRAKING_MPS2):
+            rest.is_sure = True
             _estimate(rest)
-
-
-@helper
-def _pedal_pct(history: Record, ticks_ago: int) -> float:
-    return float(history.pedal_pct[ago(history, ticks_ago)])
+        elif not rest.is_known or history.tick_count % TICKS_PER_S == 0:
+            _estimate(rest)
 
 
 @helper
@@ -65,7 +69,7 @@ def _estimate(rest: Record) -> None:
         peak += 1
     while peak < _BIN_COUNT - 2 and rest.counts[peak + 1] > rest.counts[peak]:
         peak += 1
-    rest.pct = _around(rest.sums_pct, peak) / _around(rest.counts, peak)
+    rest.pct = rest.sums_pct[peak] / rest.counts[peak]
     rest.is_known = True
 
 

@@ -125,7 +125,10 @@ def mark_unusual(results: Sequence[Result]) -> tuple[Result, ...]:
         return tuple(results)
     # Medians, so that the odd trips do not widen the range that they are held against.
     usual = statistics.median(logs)
-    deviation = 1.4826 * statistics.median(abs(log - usual) for log in logs)
+    scatter = 1.4826 * statistics.median(abs(log - usual) for log in logs)
+    # A few trips can agree by luck more closely than their intervals allow.
+    widths = [math.log(r.aggin_high / r.aggin) for r in results if r.aggin and r.aggin_high]
+    deviation = max(scatter, statistics.median(widths) / Z_90)
     low, high = (math.exp(usual + sign * _UNUSUAL_DEVIATIONS * deviation) for sign in (-1, 1))
 
     def marked(result: Result) -> Result:

@@ -34,7 +34,7 @@ from drivenorm.pipeline.signals import (
     Rows,
 )
 from drivenorm.pipeline.tally import TALLY, Tally, add_moments, zeroed_at_rest
-from drivenorm.pipeline.windows import Windows, cut_window
+from drivenorm.pipeline.windows import MAX_LATE_TICKS, Windows, cut_windows
 from drivenorm_dbc.units import KMH_PER_MPS
 
 MAX_EVENTS_PER_TRIP = 1000  # later ones are counted, but not listed
@@ -48,6 +48,7 @@ _STATE = np.dtype(
         ("end_s", "f8"),
         ("latest_s", "f8"),
         ("standing_ticks", "i8"),
+        ("uncut_ticks", "i8"),
         ("event_count", "i8"),
         ("events", "f8", (MAX_EVENTS_PER_TRIP, 3)),
         ("harshness", HARSHNESS),
@@ -72,7 +73,7 @@ class TripFollower:
     """Holds the open trip."""
 
     def __init__(self, cycle_top_kmh: float) -> None:
-        self.windows = Windows.allocate(MAX_TICKS_PER_BATCH)
+        self.windows = Windows.allocate(MAX_TICKS_PER_BATCH + MAX_LATE_TICKS)
         self._cycle_top_kmh = cycle_top_kmh
         self._state = np.zeros(1, _STATE)
         self._tallies = np.zeros(2, TALLY)
@@ -131,7 +132,7 @@ def _follow(
         if np.isnan(tick[TIME]):
             _join_waiting(state, sums)
             state.is_parked = False
-            return at + 1, count, True
+            return at + 1, _cut(state, cycle_top_kmh, features, moments, count), True
         if not state.has_moved and not waiting.ticks:
             state.start_s = tick[TIME]
         state.latest_s = tick[TIME]
@@ -141,16 +142,31 @@ def _follow(
             if waiting.ticks:
                 _join_waiting(state, sums)
             state.has_moved, state.is_parked, state.end_s = True, False, tick[TIME]
-        _remember(state, tick, is_moving)
+        _remember(state, tick)
         if state.is_parked:
             continue
         _count(state, tallies[_DRIVING if is_moving else _WAITING], tick)
-        rest_pct = state.rest.pct
-        count += cut_window(state.history, rest_pct, cycle_top_kmh, features[count], moments[count])
+        state.uncut_ticks += 1
+        # A log can begin with the pedal down. Its windows wait a while for the rest to be seen.
+        if state.rest.is_sure or state.history.tick_count >= MAX_LATE_TICKS:
+            count = _cut(state, cycle_top_kmh, features, moments, count)
         if waiting.ticks >= TRIP_TIMEOUT_S * TICKS_PER_S:
             state.is_parked = True
             return at + 1, count, True
     return len(ticks), count, False
+
+
+@helper
+def _cut(
+    state: Record,
+    cycle_top_kmh: float,
+    features: NDArray[np.float32],
+    moments: NDArray[np.float64],
+    row: int,
+) -> int:
+    tick_count, state.uncut_ticks = state.uncut_ticks, 0
+    rest_pct = state.rest.pct
+    return cut_windows(state.history, tick_count, rest_pct, cycle_top_kmh, features, moments, row)
 
 
 @helper
@@ -162,15 +178,14 @@ def _join_waiting(state: Record, sums: NDArray[np.float64]) -> None:
 
 
 @helper
-def _remember(state: Record, tick: Record, is_moving: bool) -> None:
+def _remember(state: Record, tick: Record) -> None:
     speed_kmh = abs(tick[SPEED])  # some vehicles count reversing as negative
     is_drivers = not (np.isnan(tick[PEDAL]) or tick[CRUISE] > 0)
     pedal_pct = min(max(tick[PEDAL], 0.0), 100.0) if is_drivers else np.nan
-    remember(state.history, speed_kmh if speed_kmh <= MAX_SPEED_KMH else np.nan, pedal_pct)
-    if is_moving:
-        state.standing_ticks = 0
-    elif is_drivers and speed_kmh < STANDSTILL_KMH:
-        state.standing_ticks += 1
+    speed_kmh = speed_kmh if speed_kmh <= MAX_SPEED_KMH else np.nan
+    remember(state.history, speed_kmh, pedal_pct, state.rest.pct)
+    is_standing = is_drivers and speed_kmh < STANDSTILL_KMH
+    state.standing_ticks = state.standing_ticks + 1 if is_standing else 0
     watch_rest(state.rest, state.history, state.standing_ticks)
 
 

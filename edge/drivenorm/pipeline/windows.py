@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper
-from drivenorm.pipeline.history import ago, mean_acceleration_mps2
+from drivenorm.pipeline.history import LENGTH, ago, mean_acceleration_mps2
 from drivenorm.pipeline.rest import PRESSED_PCT, above_rest_pct
 from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S
 
@@ -19,6 +19,7 @@ BEFORE_S, AFTER_S = 10, 5
 SPEED_SCALE_KMH = 50.0
 
 _SPAN_S = BEFORE_S + AFTER_S
+MAX_LATE_TICKS = LENGTH - 2 * _SPAN_S * TICKS_PER_S
 _MAX_FEATURE_MPS2 = 4.0
 _MIN_GATE_MPS2 = 0.1  # less is the ripple of steady driving
 _MAX_FEATURE_KMH = 200.0
@@ -53,7 +54,25 @@ class Windows:
 
 
 @helper
-def cut_window(
+def cut_windows(
+    history: Record,
+    tick_count: int,
+    rest_pct: float,
+    cycle_top_kmh: float,
+    features: NDArray[np.float32],
+    moments: NDArray[np.float64],
+    row: int,
+) -> int:
+    """Cut the windows that end at the last `tick_count` ticks. Return the next free row."""
+    history.tick_count -= tick_count
+    for _ in range(tick_count):
+        history.tick_count += 1
+        row += _cut_window(history, rest_pct, cycle_top_kmh, features[row], moments[row])
+    return row
+
+
+@helper
+def _cut_window(
     history: Record, rest_pct: float, cycle_top_kmh: float, features: Record, moment: Record
 ) -> bool:
     """Fill one row of each kind. Return whether the window passed the gate."""

@@ -32,7 +32,7 @@ def test_random_drives_are_physical(seed):
 
 def test_bolder_styles_accelerate_harder():
     drives = [simulate_named(style, "city", "saloon", 900, 0) for style in STYLES]
-    peaks = [np.percentile(np.diff(ticks[::TICKS_PER_S, SPEED]), 98) for ticks in drives]
+    peaks = [np.percentile(np.diff(ticks[::TICKS_PER_S, SPEED]), 99.5) for ticks in drives]
     assert peaks == sorted(peaks)
     assert peaks[-1] > 1.7 * peaks[0]
 
