@@ -33,10 +33,11 @@ class _Tool:
 
 
 def csv_with_header(head: str) -> Dialect | None:
+    tools = _tools(head)
     for line in head.split("\n", _MAX_TITLE_LINES)[:_MAX_TITLE_LINES]:
         separator = max(",;\t", key=line.count)
         headings = [re.sub(r'[" ]', "", cell).lower() for cell in line.split(separator)]
-        for tool in _tools(head):
+        for tool in tools:
             if tool.required.keys() <= set(headings):
                 return _describe(tool, headings, separator)
     return None
