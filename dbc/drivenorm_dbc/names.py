@@ -15,10 +15,10 @@ _SECOND_BEST_SCORE, _WEAKER_PENALTY, _STRANGE_PENALTY = 0.6, 0.1, 0.15
 _FILLERS = r"in|of|the|can|obd|ii|pid|ecu|veh|vehicle|car|act|actual|value|val|signal|sig|sensor"
 _NO_READING = (
     r"checksum|crc|chks|count|cntr|\bcnt|alive|valid|qual|\bq ?f\b|qbit|fault|fail|\berr|diag|warn"
-    r"|button|btn|limit|\blim\b|thresh|\b(max|min)(imum)?\b|average|\bavg\b|\bmean\b"
-    r"|target|desired|soll|request|\breq\b|\brq\b|command|\bcmd\b"
+    r"|button|btn|limit|\blim\b|thres|\b(max|min)(imum)?\b|average|\bavg\b|\bmean\b"
+    r"|target|desired|soll|wunsch|request|\breq\b|\brq\b|command|\bcmd\b"
 )
-_NO_QUANTITY = r"status|\bstat(e|s)?\b|\bst\b|flag|switch|\bsw\b|mode\b|unit|active|\bv\b(?<!^v)"
+_NO_QUANTITY = r"status|\bstat(e|s)?\b|\bst\b|flag|switch|\bsw\b|mode\b|unit|active| v$"
 
 
 @dataclass(frozen=True)
@@ -43,23 +43,23 @@ _VOCABULARIES = {
         second_best=r"^dat(e|um)$",
     ),
     "speed": _Vocabulary(
-        core=r"speed|spd|\bvel(o|\b)|geschw|vitesse|\bvss\b|^v\b|\bvs\b",
+        core=r"speed|spd|\bvel(o|\b)|geschw|vitesse|\bvss\b|^v\b|\b(veh|esp) v\b|\bvs\b",
         fitting=r"speed|spd|vel|velocity|v|vss?|(fahrzeug)?geschwindigkeit|vitesse|velocidade?"
         r"|velocita|based|ground|road|dyno|cycle|cyc|longitudinal|long|abs|esp|ref",
         weaker=r"gps|gnss|wheel(?! based)|whl|[fr][lr]|[vh][lr]|front|rear|left|right|tacho(graph)?"
-        r"|dash|display(ed)?|disp|cluster|clu|hud|ui|kombi|meter|indicated|raw|\d",
+        r"|dash|display(ed)?|disp|cluster|clu|hud|ui|kombi|meter|indicated|angez|raw|\d",
         against=rf"{_NO_READING}|{_NO_QUANTITY}|\beng|motor|rpm|fan\b|pump|shaft|turb|steer|angl|yaw"
         r"|\bwind|wiper|\bset|cruise|\bacc\b|lead|\brel|\blat|vert|diff|delta|accura|trip|lock|idle"
         r"|\bsign\b|\bobj|\btrack\b|gear|\bdir|ratio",
     ),
     "pedal": _Vocabulary(
-        core=r"pedal|pdl|\bped\b|pedpos|accelerator|\bgas\b|\ba ?p ?[ps]\b|\bacc(el)? pos|^pv\b",
+        core=r"pedal|pdl|\ba?ped\b|pedpos|accelerator|\bgas\b|\ba ?p ?[ps]\b|\bacc(el)? pos|^pv\b",
         fitting=r"(fahr|gas)?pedal(wert|stellung)?|pdl|ped|accel(erator)?|accl?|gas|app|aps|pv|d|1"
         r"|pos(ition)?|posn|percent(age)?|throttle|tps|drosselklappe|manifold|absolute|abs|driver",
         weaker=r"[bcef2]|rel(ative)?|raw|rohwert|filtered|virtual|interceptor|remote",
-        against=rf"{_NO_READING}|{_NO_QUANTITY}|brake|brk|brems|clutch|kuppl|released|pressed|idle"
+        against=rf"{_NO_READING}|{_NO_QUANTITY}|brake|brk|brems|clutch|\bclu\b|kuppl|released|pressed|idle"
         r"|kick|grad|\brate|volt|temp|exhaust|torque|press|level|cruise|override",
-        second_best=r"throttle|\btps\b|drossel|\bthr",
+        second_best=r"throttle|\btps\b|drossel|\bthro?t?l?\b",
     ),
     "brake": _Vocabulary(
         core=r"brak|brk|brems",
@@ -73,7 +73,7 @@ _VOCABULARIES = {
         core=r"cruise|crz|\bacc\b|\bcc\b|tempomat|\bgra\b",
         fitting=r"cruise|crz|cc|tempomat|control|ctrl|adaptive|active|engaged|aktiv|flag|is",
         weaker=r"acc|gra|on|status|state|enabled?|\d",
-        against=rf"{_NO_READING}|main|avail|speed|spd|\bset|cancel|resume|brak|dist|gap|pedal|\bpos"
+        against=rf"{_NO_READING}|main|avail|speed|spd|\bset|cancel|resume|ovrrd|override|brak|dist|gap|pedal|\bpos"
         r"|type|switch|\bsw\b|standstill|hud|\b[xyz]\b|\blat|\blong",
     ),
     "fuel": _Vocabulary(

@@ -58,7 +58,7 @@ def _write_profile(found: "Inspection", output: Path) -> None:
     from drivenorm.files import refuse_to_overwrite, replacing
     from drivenorm.inspection.proposal import proposed_profile
 
-    inputs = filter(None, (found.path, found.dbc and found.dbc.path))
+    inputs = filter(None, (found.path, found.dbc.path if found.dbc else None))
     refuse_to_overwrite(output, *map(Path, inputs))
     text = proposed_profile(found, output.parent)
     with replacing(output) as file:
@@ -148,6 +148,8 @@ def _advice(found: "Inspection") -> str | None:
             f"Nothing passes for the {' or the '.join(lacking)}. "
             "Check that the DBC is this vehicle's, and its powertrain bus's."
         )
+    if found.buses and best["speed"][0].behaviour is None and found.duration_s:
+        return "The speed stays 0, so only names were judged. Inspect a log with some driving."
     return None
 
 

@@ -46,8 +46,8 @@ def like_a_speed(values: Values) -> float:
     smoothness = 1.5 - 2.5 * np.quantile(np.abs(steps), 0.99) / np.ptp(known)
     turns = min(steps[steps > 0].sum(), -steps[steps < 0].sum()) / np.ptp(known)
     persistence = correlation(steps[1:], steps[:-1])  # noise and counters do not keep their slope
-    shares = smoothness, 0.3 + 3 * turns, 0.3 + persistence, _variety(known), np.mean(known >= 0)
-    return float(np.prod(np.clip(shares, 0, 1)))
+    positive = float(np.mean(known >= 0))
+    return _all_of(smoothness, 0.3 + 3 * turns, 0.3 + persistence, _variety(known), positive)
 
 
 def like_a_pedal(values: Values, motion: Motion) -> float:
@@ -58,8 +58,7 @@ def like_a_pedal(values: Values, motion: Motion) -> float:
     gain = np.where(motion.is_moving, np.maximum(motion.acceleration, 0), np.nan)
     leading = max(correlation(values[: len(values) - lead], gain[lead:]) for lead in _LEADS)
     resting = _share(is_at_rest(values), motion.is_slowing & ~np.isnan(values), unknown=0.5)
-    shares = 1.4 * leading, resting, _variety(known), np.mean(known >= -1)
-    return float(np.prod(np.clip(shares, 0, 1)))
+    return _all_of(1.4 * leading, resting, _variety(known), float(np.mean(known >= -1)))
 
 
 def like_a_brake(is_on: Values, motion: Motion, pedal: Values | None) -> float | None:
@@ -75,9 +74,10 @@ def like_cruise(is_on: Values, motion: Motion, pedal: Values | None) -> float | 
     """While it is on the vehicle moves with the pedal at rest, and does not just slow down."""
     if not (is_on == 1).any() or pedal is None:
         return None
-    driving_itself = _share(motion.is_moving & ~_is_down(pedal), is_on == 1, unknown=0)
-    keeping_speed = _share(motion.acceleration >= 0, (is_on == 1) & motion.is_moving, unknown=0)
-    return driving_itself * min(3 * keeping_speed, 1.0)
+    is_cruising = (is_on == 1) & motion.is_moving
+    with_pedal = _share(_is_down(pedal), is_cruising, unknown=1)
+    keeping_speed = _share(motion.acceleration >= 0, is_cruising, unknown=0)
+    return _all_of(1 - 3 * with_pedal, 3 * keeping_speed)
 
 
 def is_at_rest(values: Values) -> NDArray[np.bool_]:
@@ -98,6 +98,11 @@ def ratio(values: Values, reference: Values) -> float:
     """Return the factor that best turns `reference` into `values`."""
     is_known = ~np.isnan(values + reference)
     return float(values[is_known] @ reference[is_known] / np.square(reference[is_known]).sum())
+
+
+def _all_of(*signs: float) -> float:
+    """Each sign counts fully from 1 up, and rules the signal out from 0 down."""
+    return float(np.prod(np.clip(signs, 0, 1)))
 
 
 def _is_down(pedal: Values) -> NDArray[np.bool_]:

@@ -10,16 +10,17 @@ import numpy as np
 from drivenorm.inspection import behaviour
 from drivenorm.inspection.behaviour import Motion
 from drivenorm.inspection.series import Series, Values
-from drivenorm.inspection.units import TWIN_CORRELATION, pedal_unit, speed_unit, stated_unit
+from drivenorm.inspection.units import pedal_unit, speed_unit, stated_unit
 from drivenorm_dbc import protocols
 from drivenorm_dbc.names import is_against, rate_name, split_unit, words_of
 
 MAX_CANDIDATES = 5
 
 _MIN_QUANTITY_BITS, _MAX_SWITCH_BITS = 6, 4
-_SHORTLIST = 24
-_UNIT_BONUS, _TWIN_BONUS, _AGAINST_FACTOR, _CONSTANT_FACTOR = 0.15, 0.2, 0.3, 0.7
+_SHORTLIST, _TWIN_CORRELATION = 24, 0.99
+_UNIT_BONUS, _TWIN_BONUS, _AGAINST_FACTOR, _DOUBT_FACTOR = 0.15, 0.2, 0.3, 0.6
 _LEAST_LISTED, _LEAST_PROPOSED, _LEAST_SWITCH_NAME, _LEAST_BEHAVIOUR = 0.3, 0.5, 0.75, 0.1
+_PLAIN_NAME = 1.0
 _MEANS_ON = re.compile(r"\b(on|active|aktiv|engaged|enabled|pressed|applied|braking|true|yes)\b")
 _MEANS_OFF = re.compile(r"\b(not?|off|nicht|inactive|standby|denied|que)\b")
 
@@ -63,7 +64,7 @@ def rank_signals(signals: Sequence[Series]) -> dict[str, list[Candidate]]:
 
 def _rank_speeds(quantities: Sequence[Series]) -> _Ranked:
     def at_first_sight(series: Series) -> tuple[Candidate, Series]:
-        acts = behaviour.like_a_speed(series.values) if _changes(series) else None
+        acts = behaviour.like_a_speed(series.values) if series.known.any() else None
         bonus = _UNIT_BONUS * bool(stated_unit("speed", series))
         return _candidate("speed", series, acts, bonus), series
 
@@ -75,9 +76,9 @@ def _rank_speeds(quantities: Sequence[Series]) -> _Ranked:
             other
             for _, other in shortlist
             if other is not series
-            and behaviour.correlation(series.values, other.values) > TWIN_CORRELATION
+            and behaviour.correlation(series.values, other.values) > _TWIN_CORRELATION
         ]
-        unit, note = speed_unit(series, twins, quantities)
+        unit, note = speed_unit(series, twins)
         bonus = _TWIN_BONUS * min(len(twins), 4) / 4
         bonus += _UNIT_BONUS * (bool(unit) - bool(stated_unit("speed", series)))
         score = round(candidate.score + bonus, 3)
@@ -111,9 +112,11 @@ def _as_switch(
     candidate = _candidate(role, series, acts, _UNIT_BONUS * is_understood)
     # A wrong switch hides driving from the score, whereas an absent one costs little.
     name_score = _name_score(role, series)
-    is_proposed = candidate.is_proposed and is_understood and name_score >= _LEAST_SWITCH_NAME
+    is_sure = name_score >= (_PLAIN_NAME if acts is None else _LEAST_SWITCH_NAME)
+    is_proposed = candidate.is_proposed and is_understood and is_sure
     score = candidate.score if name_score else 0  # too many bits follow the same events
     note = candidate.note + (note if is_understood else "which values mean on is not known")
+    note += "" if is_sure else "; its name alone leaves doubt"
     return replace(candidate, score=score, is_proposed=is_proposed, on=on, note=note), series
 
 
@@ -140,9 +143,9 @@ def _candidate(role: str, series: Series, acts: float | None, bonus: float) -> C
     known, doubt = series.known, ""
     is_unlike = acts is not None and acts < _LEAST_BEHAVIOUR
     if is_unlike:
-        doubt = "it does not act the part in this log; "
+        score, doubt = score * _DOUBT_FACTOR, "it does not act the part in this log; "
     elif len(known) and not _changes(series):
-        score, doubt = score * _CONSTANT_FACTOR, "it never changes in this log; "
+        score, doubt = score * _DOUBT_FACTOR, "it never changes in this log; "
     return Candidate(
         series.name,
         round(score, 3),

@@ -1,30 +1,25 @@
 """Proposing a signal's unit, with the evidence for it."""
 
 import math
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import TypeAlias
 
-import numpy as np
-
-from drivenorm.inspection.behaviour import Motion, correlation, ratio
+from drivenorm.inspection.behaviour import ratio
 from drivenorm.inspection.series import Series
 from drivenorm.pipeline.plausibility import MAX_PEDAL_PCT, MAX_SPEED_KMH
 from drivenorm_dbc.names import split_unit
-from drivenorm_dbc.units import FACTORS, KMH_PER_MPS, known_unit
+from drivenorm_dbc.units import FACTORS, known_unit
 
-TWIN_CORRELATION = 0.99
+_SPEEDOMETER_TOLERANCE = 0.08
 
-_ACCELEROMETER_CORRELATION = 0.7
-_MPS2 = re.compile(r"m ?/ ?s(ec)? ?(\^?2|²|/s|\ufffd+)", re.IGNORECASE)
-
-Proposal = tuple[str | None, str]
+Proposal: TypeAlias = tuple[str | None, str]  # the unit, and why
 
 
 def stated_unit(role: str, series: Series) -> str | None:
     return known_unit(role, series.signal.unit) or split_unit(role, series.signal.name)[1]
 
 
-def speed_unit(speed: Series, twins: Sequence[Series], others: Iterable[Series]) -> Proposal:
+def speed_unit(speed: Series, twins: Sequence[Series]) -> Proposal:
     """`twins` are the signals that move exactly with this one."""
     top = float(speed.known.max(initial=0))
     if (unit := stated_unit("speed", speed)) and top * FACTORS["speed"][unit] <= MAX_SPEED_KMH:
@@ -32,17 +27,8 @@ def speed_unit(speed: Series, twins: Sequence[Series], others: Iterable[Series])
     for twin in twins:
         if twin_unit := stated_unit("speed", twin):
             factor = FACTORS["speed"][twin_unit] * ratio(twin.values, speed.values)
-            if (unit := _unit_near(factor, 0.08)) and top * factor <= MAX_SPEED_KMH:
+            if (unit := _unit_near(factor)) and top * factor <= MAX_SPEED_KMH:
                 return unit, f"unit from comparing it with {twin.name}"
-    acceleration = Motion.from_speed(speed.values).acceleration
-    for other in others:
-        if _MPS2.fullmatch(other.signal.unit or "") and len(other.known):
-            sensed = other.values - other.known.mean()  # less the sensor's tilt
-            is_longitudinal = correlation(sensed, acceleration) > _ACCELEROMETER_CORRELATION
-            if is_longitudinal and (
-                unit := _unit_near(KMH_PER_MPS * ratio(sensed, acceleration), 0.2)
-            ):
-                return unit, f"unit from comparing its slope with {other.name}"
     return None, "nothing shows its unit"
 
 
@@ -64,10 +50,8 @@ def pedal_unit(pedal: Series) -> Proposal:
     return None, "nothing shows its unit"
 
 
-def _unit_near(factor: float, tolerance: float) -> str | None:
-    near = (
-        name
-        for name, its in FACTORS["speed"].items()
-        if math.isclose(its, factor, rel_tol=tolerance)
-    )
-    return next(near, None) if np.isfinite(factor) else None
+def _unit_near(factor: float) -> str | None:
+    for unit, its_factor in FACTORS["speed"].items():
+        if math.isclose(its_factor, factor, rel_tol=_SPEEDOMETER_TOLERANCE):
+            return unit
+    return None

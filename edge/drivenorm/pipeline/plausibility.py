@@ -5,7 +5,7 @@ import math
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.history import ago, mean_acceleration_mps2
 from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S
-from drivenorm.pipeline.tally import add_moments, variance
+from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, add_moments, variance
 
 MAX_SPEED_KMH = 300
 MAX_PEDAL_PCT = 125
@@ -15,11 +15,18 @@ _ACCELERATING_MPS2, _BRAKING_MPS2 = 0.5, -1.0
 _MIN_TICKS = 10 * TICKS_PER_S
 _MIN_CONTRAST = 0.3  # between the pedal when accelerating and when braking, in deviations
 
+# A speed that is wrong by a factor of 3.6 makes the power, v*a, wrong by 13. In 225 real trips at
+# most 12% of the accelerating was past 40 W/kg, and every trip had 2% of it past 9 W/kg.
+_LAUNCH_MPS2, _MAX_LAUNCH_SHARE, _MAX_TOP_POWER_SHARE = 4.0, 0.03, 0.22
+_FEEBLE_W_PER_KG, _MAX_FEEBLE_SHARE, _MIN_FEEBLE_M = 4.0, 0.98, 1500
+_MIN_ACCELERATING_S, _MIN_DISTANCE_M = 20, 100
+
 
 @helper
 def count_signs(tally: Record, history: Record) -> None:
     tally.speed_jumps += abs(mean_acceleration_mps2(history, 1, 0)) > IMPOSSIBLE_MPS2
     mps2 = mean_acceleration_mps2(history, 2, 0)
+    tally.launch_ticks += mps2 > _LAUNCH_MPS2
     pedal_pct = history.mean_pedal_pct[ago(history, TICKS_PER_S)]
     if pedal_pct >= 0 and mps2 > _ACCELERATING_MPS2:
         add_moments(tally.accelerating_pedal_moments, pedal_pct, 1.0)
@@ -29,6 +36,10 @@ def count_signs(tally: Record, history: Record) -> None:
 
 def find_fault(sums: Record) -> str | None:
     """Say what is wrong with the signals, if anything."""
+    return _speed_fault(sums) or _pedal_fault(sums) or _power_fault(sums)
+
+
+def _speed_fault(sums: Record) -> str | None:
     tolerated = _GLITCH_SHARE * sums["speed_ticks"]
     if sums["overspeed_ticks"] > tolerated:
         return (
@@ -37,20 +48,25 @@ def find_fault(sums: Record) -> str | None:
         )
     if sums["speed_jumps"] > 2 * tolerated + _MIN_TICKS:
         return "The speed jumps as no vehicle can. Check its signal, its unit and the DBC."
-    if sums["overtravel_ticks"] > tolerated:
+    return None
+
+
+def _pedal_fault(sums: Record) -> str | None:
+    if sums["overtravel_ticks"] > _GLITCH_SHARE * sums["speed_ticks"]:
         return (
             f"The pedal is often over {MAX_PEDAL_PCT}%. Check its signal and its unit: "
             "it may count 0-255, or be a percentage read as a fraction."
         )
     accelerating, braking = sums["accelerating_pedal_moments"], sums["braking_pedal_moments"]
-    if accelerating[0] < _MIN_TICKS:
-        return None
-    if accelerating[1] <= accelerating[0]:
+    under_1_pct, higher = sums["pedal_moments"][0], sums["pedal_moments"][1:]
+    only_stirs = under_1_pct[1] > 0 and not higher.any() and sums["distance_m"] > _MIN_DISTANCE_M
+    has_accelerated = accelerating[0] >= _MIN_TICKS
+    if only_stirs or (has_accelerated and accelerating[1] <= accelerating[0]):
         return (
-            "The pedal stays under 1% while the vehicle accelerates. Check its signal and its "
+            "The pedal stays under 1% while the vehicle is driven. Check its signal and its "
             "unit: a pedal that runs from 0 to 1 has the unit `fraction`."
         )
-    if braking[0] >= _MIN_TICKS:
+    if has_accelerated and braking[0] >= _MIN_TICKS:
         contrast_pct = accelerating[1] / accelerating[0] - braking[1] / braking[0]
         deviation_pct = math.sqrt((variance(accelerating) + variance(braking)) / 2)
         if contrast_pct <= _MIN_CONTRAST * deviation_pct + 1e-6:
@@ -58,4 +74,24 @@ def find_fault(sums: Record) -> str | None:
                 "The pedal is no further down when accelerating than when braking. "
                 "Check that the signal is the accelerator pedal."
             )
+    return None
+
+
+def _power_fault(sums: Record) -> str | None:
+    seconds_by_power = sums["part_power_counts"].sum(axis=0)
+    if (accelerating_s := seconds_by_power.sum()) < _MIN_ACCELERATING_S:
+        return None
+    launches_often = sums["launch_ticks"] > _MAX_LAUNCH_SHARE * accelerating_s * TICKS_PER_S
+    if launches_often and seconds_by_power[-1] > _MAX_TOP_POWER_SHARE * accelerating_s:
+        return (
+            "The vehicle keeps accelerating like a racing car. Check the speed's unit: "
+            "km/h read as m/s comes out 3.6 times too high."
+        )
+    feeble_s = seconds_by_power[: round(_FEEBLE_W_PER_KG / POWER_BIN_W_PER_KG)].sum()
+    stays_slow = sums["distance_m"] > _MIN_FEEBLE_M and not sums["part_s"][1:].any()
+    if stays_slow and feeble_s > _MAX_FEEBLE_SHARE * accelerating_s:
+        return (
+            "The vehicle only ever crawls. Check the speed's unit: "
+            "m/s read as km/h comes out 3.6 times too low."
+        )
     return None

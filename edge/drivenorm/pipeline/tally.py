@@ -45,6 +45,7 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     "overspeed_ticks": (),
     "overtravel_ticks": (),
     "speed_jumps": (),
+    "launch_ticks": (),
     "accelerating_pedal_moments": (3,),
     "braking_pedal_moments": (3,),
     # Every window.

@@ -38,7 +38,7 @@ class Cells:
     texts: Sequence[str]
 
     def text_at(self, row: int) -> str:
-        return self.texts[self.text_ids[row]]
+        return self.texts[int(self.text_ids[row])]
 
     def read(self, meaning_of: Callable[[str], float | None]) -> tuple[Values, Mask]:
         """Return the values, and which cells' texts meant nothing known."""
@@ -46,7 +46,7 @@ class Cells:
             return self.numbers, np.zeros(len(self.numbers), bool)
         meanings = np.zeros(len(self.texts))
         is_unknown = np.zeros(len(self.texts), bool)
-        for at in np.flatnonzero(np.bincount(self.text_ids)[1:]) + 1:
+        for at in (np.flatnonzero(np.bincount(self.text_ids)[1:]) + 1).tolist():
             text = self.texts[at]
             meaning = math.nan if is_missing(text) else meaning_of(text)
             meanings[at], is_unknown[at] = (math.nan, True) if meaning is None else (meaning, False)

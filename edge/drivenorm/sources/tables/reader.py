@@ -80,7 +80,7 @@ class TableReader:
         places += [] if self._date_place is None else [self._date_place]
         batches: Iterator[Rows] = map(self._rows, self._table.blocks(places, self.time.place))
         if self._long_form:
-            batches = iter([in_time_order(np.vstack([np.empty((0, COLUMN_COUNT)), *batches]))])
+            batches = in_time_order(batches, len(self.columns))
         yield from filter(len, in_running_time(batches, self._clock))
         if self._untimed_count:
             self._log.warn(
@@ -98,7 +98,7 @@ class TableReader:
 
     def _signals_named(self, places: dict[str, int]) -> list[Heading]:
         units_by_name: dict[str, dict[str, None]] = defaultdict(dict)
-        for block in self._table.blocks(list(places.values())):
+        for block in self._table.blocks([at for part, at in places.items() if part != "value"]):
             names, units = block.columns[places["name"]], block.columns.get(places.get("unit", -1))
             pairs = names.text_ids + (len(names.texts) * units.text_ids if units else 0)
             for row in sorted(np.unique(pairs, return_index=True)[1].tolist()):

@@ -30,8 +30,17 @@ def in_running_time(batches: Iterable[Rows], clock: Clock) -> Iterator[Rows]:
     yield from batches
 
 
-def in_time_order(rows: Rows) -> Rows:
-    """Merge signals that stand one after the other. A clock that was reset is left as it is."""
+def in_time_order(batches: Iterator[Rows], signal_count: int) -> Iterator[Rows]:
+    """Merge signals that stand one after the other, which takes them all into memory."""
+    first = next(batches, np.empty((0, COLUMN_COUNT)))
+    signals_seen = np.count_nonzero((~np.isnan(first[:, SPEED:])).any(axis=0))
+    if signals_seen >= min(signal_count, 2) and (np.diff(first[:, TIME]) >= 0).all():
+        return chain([first], batches)
+    return iter([_merged(np.vstack([first, *batches]))])
+
+
+def _merged(rows: Rows) -> Rows:
+    """A clock that was reset is left as it is."""
     for column in range(SPEED, COLUMN_COUNT):
         steps_s = np.diff(rows[~np.isnan(rows[:, column]), TIME])
         if (steps_s < 0).any() and (steps_s > 0).any():
