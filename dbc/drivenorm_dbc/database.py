@@ -18,7 +18,7 @@ class Dbc:
 
     def __init__(self, path: Path) -> None:
         if not path.is_file():
-            raise InputError(f"{path}: no such DBC file.")
+            raise InputError(f"{path}: no such DBC file. Give its path with --dbc.")
         if path.stat().st_size > MAX_DBC_BYTES:
             raise InputError(f"{path}: larger than the {MAX_DBC_BYTES >> 20} MiB limit for a DBC.")
         text = path.read_text("utf-8-sig", errors="replace").rstrip("\0")

@@ -72,10 +72,15 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 def load_profile(name_or_path: str | Path) -> Profile:
     """Load a built-in profile by name, or a TOML file, whose `dbc` is relative to it."""
     built_in = {path.stem: path for path in sorted(BUILT_IN_FOLDER.glob("*.toml"))}
-    path = built_in.get(str(name_or_path), Path(name_or_path))
+    path = built_in.get(str(name_or_path).lower(), Path(name_or_path))
     if not path.is_file():
         raise InputError(
             f"{path}: no such vehicle profile. Give a TOML file or one of: {', '.join(built_in)}."
+        )
+    if path.suffix.lower() == ".dbc":
+        raise InputError(
+            f"{path}: a DBC is no vehicle profile. "
+            f"`drivenorm inspect LOG --dbc {path} -o car.toml` makes one from it."
         )
     if path.stat().st_size > MAX_PROFILE_BYTES:
         raise InputError(f"{path}: over {MAX_PROFILE_BYTES >> 20} MiB, so not a vehicle profile.")

@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     import msgspec
 
     from drivenorm.inspection.report import inspect_dbc, inspect_input
-    from drivenorm_dbc.profile import Profile
+    from drivenorm_dbc.profile import ROLES, Profile
 
     if args.path and args.path.suffix.lower() == ".dbc" and not args.dbc:
         args.path, args.dbc = None, str(args.path)
@@ -44,6 +44,8 @@ def run(args: argparse.Namespace) -> None:
         found = inspect_dbc(Path(profile.dbc))
     else:
         raise InputError("nothing to inspect. Give a log, --dbc FILE, or both.")
+    if not found.columns and any(getattr(args, role) for role in ("time", *ROLES)):
+        warn("flags name only a table's columns here. To change a signal, edit the profile.")
     for warning in found.warnings:
         warn(f"{found.path}: {warning}")
     if args.json:
@@ -82,6 +84,11 @@ def _print(found: "Inspection", *, lists_ids: bool) -> None:
             print(printable(f"  {repair}"))
         if len(shown) < len(dbc.repairs):
             print("  and more: inspect the DBC alone to see all")
+    if found.columns and found.candidates:
+        rows = [(role, best.signal, best.unit or "-") for role, [best] in found.candidates.items()]
+        print()
+        print_table(("role", "column", "unit"), rows)
+        return
     for role, candidates in found.candidates.items():
         if candidates:
             print()
@@ -91,7 +98,7 @@ def _print(found: "Inspection", *, lists_ids: bool) -> None:
 
 
 def _facts(found: "Inspection") -> list[str]:
-    facts = [found.format or "", *([f"{found.frames:,} frames"] if not found.columns else [])]
+    facts = [found.format or "", *([f"{found.frames:,} frames"] if found.buses else [])]
     if found.duration_s is not None:
         longest = f"{found.gaps} gap(s) of up to {found.longest_gap_s:.0f} s"
         facts += [f"{found.duration_s:.1f} s", longest if found.gaps else "no gaps"]
@@ -149,7 +156,7 @@ def _advice(found: "Inspection") -> str | None:
             "Check that the DBC is this vehicle's, and its powertrain bus's."
         )
     if found.buses and best["speed"][0].behaviour is None and found.duration_s:
-        return "The speed stays 0, so only names were judged. Inspect a log with some driving."
+        return "This log shows too little driving, so only names were judged."
     return None
 
 

@@ -13,7 +13,7 @@ from drivenorm.inspection.series import Values
 from drivenorm.inspection.traffic import STEP_S
 
 _SECOND = round(1 / STEP_S)
-_MIN_STEPS = 3 * _SECOND
+MIN_STEPS = 10 * _SECOND  # fewer show nothing
 _ENOUGH_LEVELS = 16  # a switch or a set speed has few
 _LEADS = (0, _SECOND // 2, _SECOND)
 _AT_REST_SHARE = 0.04  # of a signal's range
@@ -41,7 +41,7 @@ def like_a_speed(values: Values) -> float:
     """It rises and falls through many levels, smoothly, and is not negative."""
     steps = np.diff(values[::_SECOND])
     steps, known = steps[~np.isnan(steps)], values[~np.isnan(values)]
-    if len(known) < _MIN_STEPS or not steps.any():
+    if not steps.any():
         return 0.0
     smoothness = 1.5 - 2.5 * np.quantile(np.abs(steps), 0.99) / np.ptp(known)
     turns = min(steps[steps > 0].sum(), -steps[steps < 0].sum()) / np.ptp(known)
@@ -53,8 +53,6 @@ def like_a_speed(values: Values) -> float:
 def like_a_pedal(values: Values, motion: Motion) -> float:
     """It leads the acceleration, and is back at rest when the vehicle brakes."""
     known = values[~np.isnan(values)]
-    if len(known) < _MIN_STEPS or not np.ptp(known):
-        return 0.0
     gain = np.where(motion.is_moving, np.maximum(motion.acceleration, 0), np.nan)
     leading = max(correlation(values[: len(values) - lead], gain[lead:]) for lead in _LEADS)
     resting = _share(is_at_rest(values), motion.is_slowing & ~np.isnan(values), unknown=0.5)

@@ -20,12 +20,14 @@ def proposed_profile(found: Inspection, folder: Path) -> str:
         dbc = _quoted(load_profile(found.vehicle).dbc)
         return built_in.replace(f'"{found.vehicle}.dbc"', dbc)
     if not any(first.is_proposed for first in found.candidates.get("speed", [])[:1]):
-        raise InputError("no profile was written, since no signal passes for the speed.")
+        remedy = "Give the vehicle's DBC with --dbc" if found.buses else "Name it with --speed"
+        raise InputError(f"no profile was written, since nothing passes for the speed. {remedy}.")
     lines = ["# Proposed by `drivenorm inspect`. Confirm each signal and unit.", "format = 1"]
     if found.dbc:
         dbc_path, folder = Path(found.dbc.path).resolve(), folder.resolve()
         near = dbc_path.relative_to(folder) if dbc_path.is_relative_to(folder) else dbc_path
         lines.append(f"dbc = {_quoted(near.as_posix())}")
+    lines += [f"bus = {_quoted(found.bus)}"] if found.bus else []
     for role, candidates in found.candidates.items():
         if candidates:
             lines += ["", *_section(role, *candidates)]

@@ -64,7 +64,8 @@ def rank_signals(signals: Sequence[Series]) -> dict[str, list[Candidate]]:
 
 def _rank_speeds(quantities: Sequence[Series]) -> _Ranked:
     def at_first_sight(series: Series) -> tuple[Candidate, Series]:
-        acts = behaviour.like_a_speed(series.values) if series.known.any() else None
+        is_seen = len(series.known) >= behaviour.MIN_STEPS and series.known.any()
+        acts = behaviour.like_a_speed(series.values) if is_seen else None
         bonus = _UNIT_BONUS * bool(stated_unit("speed", series))
         return _candidate("speed", series, acts, bonus), series
 
@@ -113,6 +114,7 @@ def _as_switch(
     # A wrong switch hides driving from the score, whereas an absent one costs little.
     name_score = _name_score(role, series)
     is_sure = name_score >= (_PLAIN_NAME if acts is None else _LEAST_SWITCH_NAME)
+    is_sure &= acts is not None or series.bus is None  # an id on two buses may be a namesake
     is_proposed = candidate.is_proposed and is_understood and is_sure
     score = candidate.score if name_score else 0  # too many bits follow the same events
     note = candidate.note + (note if is_understood else "which values mean on is not known")

@@ -65,6 +65,7 @@ class Inspection:
     columns: tuple[str, ...] = ()  # of a decoded table
     dbc: DbcSummary | None = None
     vehicle: str | None = None  # a built-in profile that reads the log without a DBC
+    bus: str | None = None  # the one that candidates were limited to
     candidates: dict[str, list[Candidate]] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
 
@@ -111,10 +112,11 @@ def _inspect_frames(logs: Sequence[tuple[Path, RawLog]], profile: Profile) -> In
             for batch in raw.batches(Wanted(keys_by_name=dbc.keys_by_name if dbc else {})):
                 traffic.add(batch.frames)
     has_times = all(raw.has_times for _, raw in logs)
-    candidates = rank_signals(series_in(traffic, index)) if dbc else {}
+    streams = _streams_on(traffic, profile.bus)
+    candidates = rank_signals(series_in(streams, traffic.studied_s, index)) if dbc else {}
     vehicle = None
     for name, standard in standards.items():
-        if (ranked := rank_signals(series_in(traffic, standard)))["speed"]:
+        if (ranked := rank_signals(series_in(streams, traffic.studied_s, standard)))["speed"]:
             vehicle, index, candidates = name, standard, ranked
     found = Inspection(
         format=", ".join(dict.fromkeys(raw.format_name for _, raw in logs)),
@@ -125,10 +127,22 @@ def _inspect_frames(logs: Sequence[tuple[Path, RawLog]], profile: Profile) -> In
         ),
         dbc=_summary(dbc, index) if dbc else None,
         vehicle=vehicle,
+        bus=None
+        if profile.bus is None or len(streams) == len(traffic.streams)
+        else str(profile.bus),
         candidates=candidates,
         warnings=_traffic_warnings(traffic, has_times),
     )
     return _timed(found, traffic.timing)
+
+
+def _streams_on(traffic: Traffic, bus: str | int | None) -> list[Stream]:
+    by_bus = traffic.streams_by_bus()
+    if bus is None or len(by_bus) < 2:
+        return list(traffic.streams.values())
+    if str(bus) not in by_bus:
+        raise InputError(f"the log has no bus {bus}. Give --bus one of {', '.join(by_bus)}.")
+    return by_bus[str(bus)]
 
 
 def _traffic_warnings(traffic: Traffic, has_times: bool) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 from cantools.database.can import Message, Signal
 from numpy.typing import NDArray
 
-from drivenorm.inspection.traffic import MAX_STUDIED_S, STEP_S, Frames, Stream, Traffic
+from drivenorm.inspection.traffic import MAX_STUDIED_S, STEP_S, Frames, Stream
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.signals import SPEED, TIME
 from drivenorm_dbc import protocols
@@ -76,15 +76,12 @@ def series_without_values(index: MessageIndex) -> list[Series]:
     ]
 
 
-def series_in(traffic: Traffic, index: MessageIndex) -> list[Series]:
+def series_in(streams: Iterable[Stream], studied_s: float, index: MessageIndex) -> list[Series]:
     """Return every signal that has a value in the log."""
     pairs = [
-        (stream, message)
-        for stream in traffic.streams.values()
-        if stream.kept
-        for message in index.find(stream.key)
+        (stream, message) for stream in streams if stream.kept for message in index.find(stream.key)
     ]
-    steps_s = np.arange(0, min(traffic.studied_s, MAX_STUDIED_S) + STEP_S, STEP_S)
+    steps_s = np.arange(0, min(studied_s, MAX_STUDIED_S) + STEP_S, STEP_S)
     found = [
         (stream, message, signal, values)
         for stream, message in pairs

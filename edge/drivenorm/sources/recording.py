@@ -79,7 +79,7 @@ class Recording:
                 yield samples
         yield BREAK
         if decoder and self.frame_count:
-            self._report_absent_signals(decoder)
+            self._report_on_signals(decoder)
         if latest_s == -np.inf:
             raise EmptyRecordingError(
                 " ".join([f"{self.path}: holds no frames or rows.", *self.warnings])
@@ -132,7 +132,7 @@ class Recording:
         self.frame_count = 0
         return sorted(starts_s, key=starts_s.__getitem__)
 
-    def _report_absent_signals(self, decoder: Decoder) -> None:
+    def _report_on_signals(self, decoder: Decoder) -> None:
         absences = decoder.absences()
         if needed := [absences[role] for role in self._needed_roles if role in absences]:
             raise InputError(
@@ -140,6 +140,7 @@ class Recording:
                 + " ".join(["Check that the DBC and the bus are this vehicle's.", *self.warnings])
             )
         self.warnings += [f"No {role} signal: {why}." for role, why in absences.items()]
+        self.warnings += decoder.warnings()
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
@@ -160,7 +161,7 @@ def unknown_format(log: LogFile) -> InputError:
     return UnknownFormatError(
         f"not a known format (it starts {head[:24]!r}). drivenorm reads the logs of candump, "
         "Vector, PEAK, Kvaser, SavvyCAN, panda, CANedge, BusMaster and python-can, MF4, and tables "
-        "with the columns time_s, speed_kmh and pedal_pct."
+        "as Parquet, or as CSV with a header such as time_s,speed_kmh,pedal_pct."
     )
 
 

@@ -53,6 +53,7 @@ def test_a_real_cars_signals_rank_first_and_the_profile_works(car, cli, shared, 
     [result] = cli("replay", log, "--vehicle", profile, "--json").json
     assert result["frames"] == found["frames"]
     assert result["distance_km"] == pytest.approx(1.1, abs=0.15)
+    assert any("29-bit" in warning for warning in result["warnings"]) == (car == "giulia")
     assert bool(load_profile(profile).cruise) == (car == "rav4")
 
 
@@ -85,6 +86,11 @@ def test_behaviour_outweighs_misleading_names(cli, misleading, tmp_path):
     }
     [result] = cli("replay", misleading[0], "--vehicle", path, "--json").json
     assert result["aggin"] == pytest.approx(scored(simulated()).aggin, rel=0.03)
+
+
+def test_a_bus_can_be_chosen(cli, misleading):
+    assert "too little driving" in cli("inspect", *misleading, "--bus", "can0").out
+    assert "one of can0, can1" in cli("inspect", *misleading, "--bus", "can2").err
 
 
 def test_a_unit_without_evidence_is_left_to_the_user(cli, misleading, tmp_path):

@@ -17,7 +17,7 @@ from drivenorm_dbc.profile import ROLES, Profile, Quantity, Switch
 from drivenorm_dbc.units import FACTORS, known_unit, unit_factor
 
 _PLAIN_TITLES = dict(zip(("time", *ROLES), COLUMNS, strict=True))
-_NAMED, _PLAIN, _BY_UNIT_ALONE = 3.0, 2.0, 0.3  # scores beside those of a name, which reach 1
+_NAMED, _PLAIN, _BY_CONTENT_ALONE = 3.0, 2.0, 0.3  # scores beside those of a name, which reach 1
 _LEAST_SCORE = {"brake": 0.9, "cruise": 1.0, "fuel": 0.7}
 _MAX_TITLES_SHOWN = 12
 _LONG_FORM_TITLES = {  # the likeliest first
@@ -34,6 +34,7 @@ class Heading:
 
     title: str
     unit: str | None = None
+    holds_stamps: bool = False  # its cells are dates or times of day, whatever its title
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,8 @@ def candidates(role: str, headings: Sequence[Heading], profile: Profile) -> list
             titles = [heading.title for heading in headings]
             raise InputError(f"no column {choice.signal!r}. {nearest_names(choice.signal, titles)}")
     found = (rate_heading(role, heading) for heading in headings)
+    if isinstance(choice, Quantity) and choice.unit and not choice.signal:  # as in `--speed :mph`
+        found = (replace(column, unit=choice.unit) for column in found)
     likely = [replace(column, place=at) for at, column in enumerate(found) if column.score]
     return sorted(likely, key=lambda column: -column.score)
 
@@ -131,11 +134,11 @@ def rate_heading(role: str, heading: Heading) -> Column:
     if words_of(heading.title) == words_of(_PLAIN_TITLES[role]):
         score = _PLAIN
     elif role == "speed" and known_unit(role, unit) and not is_against(role, name):
-        score = score or _BY_UNIT_ALONE
+        score = score or _BY_CONTENT_ALONE
     elif score < _LEAST_SCORE.get(role, 0) or (role not in FACTORS and "%" in name):
         score = 0
     elif role == "time":
-        score *= rating.is_clear
+        score = score * rating.is_clear or _BY_CONTENT_ALONE * heading.holds_stamps
     is_assumed = score < _PLAIN and role != "fuel" and (rating.is_stand_in or not rating.is_clear)
     return Column(role, 0, heading.title, score, name, unit, is_assumed=is_assumed)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from drivenorm.sources.tables.cells import is_missing, unit_in
 from drivenorm.sources.tables.columns import Heading, candidates, long_form_places
@@ -16,6 +17,7 @@ MAX_TITLE_LINES = 200
 _SEPARATORS = ",;\t| "
 _LINE = re.compile(rb"[^\r\n]+")
 _NUMBER_START = re.compile(r"[-+]?\.?\d")
+_CLOCK = re.compile(r"\d:\d\d:\d\d")
 _NUMERIC_ROWS_TO_STOP = 3  # fewer may be the values of an export's details
 
 
@@ -40,9 +42,13 @@ def find_header(head: bytes, profile: Profile) -> Header | None:
         titles.pop()
     below = _cells(texts[at + 1], separator) if at + 1 < len(texts) else []
     is_units_row = not _count_numbers(below)
-    units = [cell.strip("()[]") if is_units_row else unit_in(cell) for cell in below]
-    units += [None] * len(titles)
-    headings = (Heading(title, unit or None) for title, unit in zip(titles, units, strict=False))
+    units = [cell.strip("()[]") if is_units_row else unit_in(cell) or "" for cell in below]
+    headings = (
+        Heading(title, unit or None, holds_stamps=bool(_CLOCK.search(cell)))
+        for title, unit, cell in zip_longest(
+            titles, units[: len(titles)], below[: len(titles)], fillvalue=""
+        )
+    )
     return Header(tuple(headings), separator, lines[at].end())
 
 

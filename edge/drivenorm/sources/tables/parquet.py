@@ -61,7 +61,9 @@ def _counts_ticks(kind: pa.DataType) -> bool:
 
 def _heading(field: pa.Field) -> Heading:
     stated_unit = (field.metadata or {}).get(b"unit", b"").decode(errors="replace")
-    return Heading(field.name, "s" if _counts_ticks(field.type) else stated_unit or None)
+    if _counts_ticks(field.type):
+        return Heading(field.name, "s", holds_stamps=True)
+    return Heading(field.name, stated_unit or None)
 
 
 def _as_cells(array: pa.Array) -> Cells:

@@ -118,6 +118,10 @@ def test_seconds_since_midnight_run_on_past_it(read):
     assert read(with_times([86_399, 0, 1], "SECONDS"))[:, TIME].tolist() == [86_399, 86_400, 86_401]
 
 
+def test_stamps_are_the_time_whatever_their_title(read):
+    assert read(",speed_kmh,pedal_pct\n2024-01-15 00:00:01,1,2\n")[0, TIME] == JANUARY_15 + 1
+
+
 def test_a_date_in_its_own_column_counts(read):
     rows = "Date,Time,speed_kmh,pedal_pct\n2024-01-15,09:00:00,1,2\n2024-01-17,08:00:00,1,2\n"
     assert (read(rows)[:, TIME] - JANUARY_15).tolist() == [9 * 3600, 56 * 3600]
@@ -204,6 +208,7 @@ def test_an_unclear_table_is_refused_with_the_remedy(content, message, read):
 def test_flags_name_columns_by_title_or_number(read):
     samples = read("k,CAN1::x [km/h],y\n" + BODY, time="K:s", speed="CAN1::x [km/h]", pedal="3:%")
     assert samples[:, :3].tolist() == ROWS
+    assert read(PLAIN.replace("speed_kmh", "Speed"), speed=":km/h")[:, :3].tolist() == ROWS
     with pytest.raises(InputError, match=r"no column 'sped'\. Nearest: speed_kmh"):
         read(PLAIN, speed="sped")
 
