@@ -32,7 +32,10 @@ sys.exit(status)
 def run_python(python: str | None, script: str, *arguments: object) -> bytes:
     """Without a base install's interpreter, use this one and hide what the extras brought."""
     command = [python, "-c", script] if python else [sys.executable, "-c", WITHOUT_EXTRAS + script]
-    return subprocess.check_output([*command, *map(str, arguments)])
+    done = subprocess.run([*command, *map(str, arguments)], capture_output=True)
+    if done.returncode:
+        sys.exit(done.stderr.decode())
+    return done.stdout
 
 
 def replay_memory_mib(python: str | None, *arguments: object) -> float:

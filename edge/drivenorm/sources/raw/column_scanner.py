@@ -1,10 +1,12 @@
 """The one scanner for all column-like formats.
 
 It walks a line's columns only until it knows the id and the kind of frame. The rest, the time
-included, is parsed for wanted frames alone.
+included, is parsed for wanted frames alone. What it walks after the time, the line's stem, is the
+same for every frame of a message, so a stem that proved unwanted once is then known by its hash.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from string import ascii_lowercase, ascii_uppercase, digits
 
 import numpy as np
@@ -21,6 +23,7 @@ from drivenorm.sources.raw.scan import (
     MAX_ID,
     MAX_STANDARD_ID,
     REMOTE,
+    STEM_SLOTS,
     Records,
     Wanted,
     count,
@@ -65,9 +68,14 @@ _COLUMN = np.dtype(
     ]
 )
 _SETTINGS = np.dtype(
-    [("separator", "i8"), ("clock", "i8"), ("units_per_s", "f8"), ("start_s", "f8")]
+    [
+        *((name, "i8") for name in ("separator", "cells_before_stem", "clock")),
+        *((name, "f8") for name in ("units_per_s", "start_s")),
+    ]
 )
-_NO_FIT = -1
+_NO_FIT, _UNREAD = -1, -2
+_MAX_STEM_BYTES = PADDING_BYTES - 8
+_HASH_FACTOR = 0x2545F4914F6CDD1D
 _DAY_S, _MAX_STEP_BACK_S = 86_400, 3600
 _LOWER_CASE, _EIGHT_LOWER_CASE = 0x20, 0x2020202020202020
 _ZERO, _LOWER_X, _QUOTE, _OPEN, _CLOSE, _BRACKET, _EQUALS = b'0x"()[='
@@ -82,7 +90,13 @@ def read_columns(log: LogFile, dialect: Dialect, wanted: Wanted) -> Iterator[Fra
     start_s, clock_s = dialect.start_s, 0.0
     if dialect.clock == Clock.TIME_OF_DAY:
         start_s, clock_s = start_s - start_s % _DAY_S, start_s % _DAY_S or np.nan
-    settings = (ord(dialect.separator), dialect.clock, dialect.units_per_s, start_s)
+    settings = (
+        ord(dialect.separator),
+        _cells_before_stem(dialect.layouts[0]),
+        dialect.clock,
+        dialect.units_per_s,
+        start_s,
+    )
     tables = (*_compile(dialect), _name_table(wanted.keys_by_name), np.array([settings], _SETTINGS))
     patterns = dialect.notes, dialect.errors, dialect.overruns, dialect.named_frame
     return read_text(log, TextFormat(_scan, tables, *patterns, clock_s), wanted)
@@ -92,16 +106,27 @@ def _compile(dialect: Dialect) -> tuple[Records, _Pairs]:
     """Return all layouts' columns, and where each layout starts and ends among them."""
     rows, spans = [], []
     for layout in dialect.layouts:
-        holds = [column.holds for column in layout]
-        first_data = min(at for at, held in enumerate(holds) if held >= Holds.BYTES)
-        last_kind = max(at for at, held in enumerate(holds) if Holds.ID <= held <= Holds.WORDS)
-        if Holds.DLC not in holds[:first_data] or Holds.LENGTH not in holds[:first_data]:
-            while holds[first_data - 1] in (Holds.DLC, Holds.LENGTH, Holds.ANYTHING):
-                first_data -= 1
         spans.append((len(rows), len(rows) + len(layout)))
-        after_kind = max(first_data, last_kind + 1)
-        rows += [_row(column, at == after_kind) for at, column in enumerate(layout)]
+        rows += [_row(column, at == _after_kind(layout)) for at, column in enumerate(layout)]
     return np.array(rows, _COLUMN), np.array(spans)
+
+
+def _after_kind(layout: Sequence[Column]) -> int:
+    """The first column that says nothing about a frame's id or kind."""
+    holds = [column.holds for column in layout]
+    first_data = min(at for at, held in enumerate(holds) if held >= Holds.BYTES)
+    if not {Holds.DLC, Holds.LENGTH} <= set(holds[:first_data]):  # together they show a request
+        while holds[first_data - 1] in (Holds.DLC, Holds.LENGTH, Holds.ANYTHING):
+            first_data -= 1
+    last_kind = max(at for at, held in enumerate(holds) if Holds.ID <= held <= Holds.WORDS)
+    return max(first_data, last_kind + 1)
+
+
+def _cells_before_stem(layout: Sequence[Column]) -> int:
+    leading = takewhile(lambda column: column.holds < Holds.ID, layout)
+    return max(
+        (at for at, column in enumerate(leading, 1) if column.holds == Holds.TIME), default=0
+    )
 
 
 def _row(column: Column, is_after_kind: bool) -> tuple[object, ...]:
@@ -137,23 +162,54 @@ def _scan(
 ) -> int:
     tally: Record = tallies[0]
     settings: Record = all_settings[0]
-    text_end = len(text) - PADDING_BYTES
+    text_end, stem_bytes = len(text) - PADDING_BYTES, 0
     while start < text_end and tally.kept < len(frames):
         end = find(text, NEWLINE, start, text_end)
         if settings.clock == Clock.SINCE_LINE_BEFORE:
             _add_step(text, start, end, settings, tally)
-        kind = _NO_FIT
-        for layout in range(len(spans)):
-            own = columns[spans[layout, 0] : spans[layout, 1]]
-            kind = _read_line(text, start, end, own, names, settings, filters, frames, tally)
-            if kind != _NO_FIT:
-                count(kind, tally)
-                break
+        stem = start
+        for _ in range(settings.cells_before_stem):
+            stem = _next_cell(text, stem, end, settings.separator)[2]
+        kind = _recall(_stem_hash(text, stem, stem_bytes), tally)
+        if kind == _NO_FIT:
+            kept, looked_at, layout = tally.kept, 0, 0
+            while kind == _NO_FIT and layout < len(spans):
+                own = columns[spans[layout, 0] : spans[layout, 1]]
+                kind, reach = _read_line(
+                    text, start, end, own, names, settings, filters, frames, tally
+                )
+                looked_at, layout = max(looked_at, reach - stem), layout + 1
+            if kind != _NO_FIT and tally.kept == kept and looked_at <= _MAX_STEM_BYTES:
+                stem_bytes = max(stem_bytes, looked_at)
+                _remember(_stem_hash(text, stem, stem_bytes), kind, tally)
         if kind == _NO_FIT:
             note_other_line(text, start, end, other_starts, tally)
+        else:
+            count(kind, tally)
         tally.lines += 1
         start = end + 1
     return start
+
+
+@inlined
+def _stem_hash(text: Bytes, at: int, size: int) -> int:
+    hashed = size + 1
+    while size > 0:
+        hashed = (hashed ^ hashed >> 29 ^ low_bits(eight_bytes(text, at), 8 * size)) * _HASH_FACTOR
+        at, size = at + 8, size - 8
+    return hashed
+
+
+@helper
+def _recall(stem_hash: int, tally: Record) -> int:
+    slot = np.uintp(stem_hash >> 40 & STEM_SLOTS - 1)
+    return int(tally.stem_kinds[slot]) if tally.stem_hashes[slot] == stem_hash else _NO_FIT
+
+
+@helper
+def _remember(stem_hash: int, kind: int, tally: Record) -> None:
+    slot = np.uintp(stem_hash >> 40 & STEM_SLOTS - 1)
+    tally.stem_hashes[slot], tally.stem_kinds[slot] = stem_hash, kind
 
 
 @inlined
@@ -167,18 +223,18 @@ def _read_line(
     filters: Records,
     frames: Records,
     tally: Record,
-) -> int:
-    """Keep the line's frame if it is wanted. Return its kind, or `_NO_FIT`."""
+) -> tuple[int, int]:
+    """Keep the frame if it is wanted. Return its kind or `_NO_FIT`, and how far that looked."""
     frame, separator = frames[tally.kept], settings.separator
     identifier = kind = 0
-    length = data_length = -1
+    length, data_length = -1, _UNREAD
     date, time, bus = (0, 0), (0, 0), (0, 0)
-    index = 0
+    index = reach = 0
     while index < len(columns):
         column: Record = columns[np.uintp(index)]
         index += 1
         if column.is_after_kind and not is_kept(key_of(identifier, kind), kind, filters):
-            return kind
+            return kind, reach
         start, stop, after = _next_cell(text, at, end, separator)
         holds, fits = column.holds, start < stop
         if holds == Holds.TIME:
@@ -221,19 +277,20 @@ def _read_line(
             fits = data_length >= 0
         else:
             fits = True
+        reach = max(reach, after + (separator == SPACE or after == end))
         if fits:
             at = after
         elif not column.is_optional:
-            return _NO_FIT
+            return _NO_FIT, reach if data_length == _UNREAD else end + 1
     key = key_of(identifier, kind)
     if is_kept(key, kind, filters):
         time_s = _time_s(text, date, time, settings, tally)
         if data_length < length or (np.isnan(time_s) and time[0] < time[1]):
-            return _NO_FIT
+            return _NO_FIT, end + 1
         frame.length = data_length if length < 0 else length
         name_bus(text, bus[0], bus[1], frame)
         keep(frame, time_s, key, kind, tally)
-    return kind
+    return kind, end + 1
 
 
 @inlined

@@ -35,6 +35,7 @@ CANLIB_KINDS = {0x01: REMOTE, 0x04: EXTENDED, 0x20: ERROR, 0x600: OVERRUN}  # by
 CANLIB_KINDS |= {0x10000: FD, 0x20000: BIT_RATE_SWITCH, 0x40000: ERROR_PASSIVE}
 FD_LENGTHS = np.array([*range(9), 12, 16, 20, 24, 32, 48, 64])
 BLOCK_BYTES = 1 << 18  # stays in the processor's cache between reading and scanning
+STEM_SLOTS = 4096
 
 _FIRST_BATCH_FRAMES, _BATCH_FRAMES = 32, 8192  # a caller may only want the start
 _ZERO = ord("0")
@@ -43,6 +44,8 @@ _TALLY = np.dtype(
         *((name, "i8") for name in ("kept", "read", "error_frames", "overruns", "damaged_bytes")),
         *((name, "i8") for name in ("lines", "other_lines")),
         ("clock_s", "f8"),
+        ("stem_hashes", "i8", STEM_SLOTS),  # the column scanner's memory of unwanted lines
+        ("stem_kinds", "u1", STEM_SLOTS),
     ]
 )
 

@@ -1,7 +1,6 @@
 """python-can's SQLite log. The database picks the wanted rows."""
 
 import sqlite3
-import struct
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -10,15 +9,19 @@ import numpy as np
 
 from drivenorm.pipeline.frames import FD, FRAME, FrameBatch
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.raw.scan import MAX_ID, RawLog, Wanted
+from drivenorm.sources.raw.scan import MAX_ID, RawLog, Records, Wanted
 from drivenorm_dbc.errors import InputError
-from drivenorm_dbc.plan import BUS_NAME_BYTES, EXTENDED_FLAG, MAX_DATA_BYTES
+from drivenorm_dbc.plan import EXTENDED_FLAG, MAX_DATA_BYTES
 
 _ROWS_PER_BATCH = 8192
-_pack_frame = struct.Struct(f"=dIHH{BUS_NAME_BYTES}x{MAX_DATA_BYTES}s").pack
-_KEY = f"(arbitration_id & {MAX_ID} | (extended != 0) * {EXTENDED_FLAG})"
-_LENGTH = f"min(length(CAST(data AS BLOB)), {MAX_DATA_BYTES})"
-_IS_DATA = "NOT remote AND NOT error"
+_COLUMNS = "ts, arbitration_id, extended, remote, error, length(data), data"
+_ROW = np.dtype(
+    [
+        *(("time_s", "f8"), ("id", "i8")),
+        *(("is_extended", "?"), ("is_remote", "?"), ("is_error", "?")),
+        *(("length", "i8"), ("data", f"S{MAX_DATA_BYTES}")),
+    ]
+)
 
 
 def open_sqlite(log: LogFile) -> RawLog | None:
@@ -29,27 +32,38 @@ def open_sqlite(log: LogFile) -> RawLog | None:
 
 
 def _read(log: LogFile, wanted: Wanted) -> Iterator[FrameBatch]:
-    filters = wanted.filters.tolist()
-    ids = " OR ".join(
-        f"arbitration_id & {mask & MAX_ID} = {key & mask & MAX_ID}" for key, mask in filters
+    by_id = (
+        f"arbitration_id & {mask & MAX_ID} = {key & mask & MAX_ID}"
+        for key, mask in wanted.filters.tolist()
     )
-    keys = " OR ".join(f"{_KEY} & {mask} = {key & mask}" for key, mask in filters)
-    columns = f"ts, {_KEY}, {_LENGTH}, ({_LENGTH} > 8) * {FD}, CAST(data AS BLOB)"
+    query = f"SELECT {_COLUMNS} FROM messages WHERE {' OR '.join(by_id)} OR remote OR error"
+    error_count = 0
     try:
         with (
             log.plain_path() as path,
             closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database,
         ):
-            rows = database.execute(
-                f"SELECT {columns} FROM messages WHERE ({ids}) AND ({keys}) AND {_IS_DATA}"
-            )
-            while some := rows.fetchmany(_ROWS_PER_BATCH):
-                packed = bytearray().join([_pack_frame(*row) for row in some])
-                yield FrameBatch(np.frombuffer(packed, FRAME), 0)
-            counts = f"SELECT total({_IS_DATA}), total(error != 0) FROM messages"
-            read_count, errors = map(int, database.execute(counts).fetchone())
-    except (sqlite3.Error, struct.error) as error:
+            (read_count,) = database.execute("SELECT count(*) FROM messages").fetchone()
+            cursor = database.execute(query)
+            while some := cursor.fetchmany(_ROWS_PER_BATCH):
+                rows = np.array(some, _ROW)
+                is_data = ~(rows["is_remote"] | rows["is_error"])
+                read_count -= len(rows) - np.count_nonzero(is_data)
+                error_count += np.count_nonzero(rows["is_error"])
+                yield FrameBatch(_frames(rows[is_data], wanted), 0)
+    except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"the database cannot be read: {error}. Copy it again.") from None
-    yield FrameBatch(np.zeros(0, FRAME), read_count)
-    if errors:
-        log.warn(f"the bus reported {errors} error frame(s).")
+    yield FrameBatch(np.zeros(0, FRAME), int(read_count))
+    if error_count:
+        log.warn(f"the bus reported {error_count} error frame(s).")
+
+
+def _frames(rows: Records, wanted: Wanted) -> Records:
+    keys = rows["id"] & MAX_ID | rows["is_extended"] * EXTENDED_FLAG
+    fits = (keys[:, None] ^ wanted.filters["key"]) & wanted.filters["mask"] == 0
+    frames = np.zeros(len(rows), FRAME)
+    frames["time_s"], frames["key"] = rows["time_s"], keys
+    frames["length"] = np.minimum(rows["length"], MAX_DATA_BYTES)
+    frames["fd_flags"] = FD * (rows["length"] > 8)
+    frames["data"] = rows["data"].copy().view(np.uint8).reshape(-1, MAX_DATA_BYTES)
+    return frames[fits.any(axis=1)]

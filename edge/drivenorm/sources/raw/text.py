@@ -34,6 +34,7 @@ _DIGITS = np.array(
 _MINUS, _PLUS, _DOT, _COMMA, _COLON, _LOWER_E = b"-+.,:e"
 _LOWER_CASE = 0x20
 _MAX_DIGITS = 18
+_POWERS_OF_TEN = 10.0 ** np.arange(_MAX_DIGITS + 1)
 _DROPS = re.compile(rb"(?i)dropped (\d{1,18}) CAN frame")
 _OVERRUN = re.compile(rb"(?i)overrun|queue overflow|data ?lost")
 _ERROR_FRAME = re.compile(rb"(?i)error ?frame")
@@ -232,7 +233,7 @@ def read_time(text: Bytes, start: int, end: int) -> float:
         at = after
     if at < end and (byte_at(text, at) == _DOT or byte_at(text, at) == _COMMA):
         fraction, after = read_digits(text, at + 1, end, 10)
-        time += fraction / 10.0 ** (after - at - 1)
+        time += fraction / _POWERS_OF_TEN[after - at - 1]
         _, at = read_digits(text, after, end, 10)
     if at + 2 < end and byte_at(text, at) | _LOWER_CASE == _LOWER_E:
         sign = byte_at(text, at + 1)
