@@ -8,6 +8,7 @@ import re
 from functools import partial
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper, inlined, kernel
@@ -39,13 +40,14 @@ from drivenorm.sources.raw.text import (
     read_time,
     skip_blanks,
 )
-from drivenorm.sources.raw.words import PADDING_BYTES, Bytes, byte_at, find
+from drivenorm.sources.raw.words import PADDING_BYTES, Bytes, bits_equal, byte_at, find
 
 CANDUMP_NOTES = r"#|//|Enabling Logfile|Disabled standard output|interface = |read: |\S+: interface"
 
 _LINE = re.compile(rb"\(-?\d{1,20}[.,]\d{1,20}\)[ \t]+\S{1,64}[ \t]+[0-9A-Fa-f]{1,8}#")
 _HASH, _OPEN, _CLOSE, _UNDERSCORE, _LOWER_R = b"#()_r"
 _LOWER_CASE = 0x20
+_LEAST_BEFORE_MARK = len("(0) a 0")
 
 
 def open_candump(log: LogFile) -> RawLog | None:
@@ -66,6 +68,9 @@ def _scan(
     tally: Record = tallies[0]
     text_end = len(text) - PADDING_BYTES
     while start < text_end and tally.kept < len(frames):
+        start = _skip_unwanted(text, start, filters, tally)
+        if start == text_end:
+            break
         end = find(text, NEWLINE, start, text_end)
         if not _read_line(text, skip_blanks(text, start, end), end, filters, frames, tally):
             note_other_line(text, start, end, other_starts, tally)
@@ -75,18 +80,35 @@ def _scan(
 
 
 @inlined
+def _skip_unwanted(text: Bytes, start: int, filters: Records, tally: Record) -> int:
+    """Pass over the usual lines: short ones, with a data frame that nobody asked for."""
+    skipped = 0
+    while byte_at(text, start) == _OPEN:  # the padding is not
+        length = trailing_zeros(bits_equal(text, start, NEWLINE))
+        mark = trailing_zeros(bits_equal(text, start, _HASH))
+        if not _LEAST_BEFORE_MARK <= mark < length < PADDING_BYTES:
+            break
+        identifier, id_start = _id_before(text, start, start + mark)
+        kind = _kind(text, identifier, id_start, start + mark)
+        if identifier < 0 or kind & (ERROR | REMOTE) or is_kept(key_of(identifier, kind), 0, filters):
+            break
+        start, skipped = start + length + 1, skipped + 1
+    tally.lines += skipped
+    tally.read += skipped
+    return start
+
+
+@inlined
 def _read_line(
     text: Bytes, start: int, end: int, filters: Records, frames: Records, tally: Record
 ) -> bool:
     mark = find(text, _HASH, start, end)
-    if mark == end or mark - start < 5 or byte_at(text, start) != _OPEN:
+    if mark == end or mark - start < _LEAST_BEFORE_MARK or byte_at(text, start) != _OPEN:
         return False
     identifier, id_start = _id_before(text, start, mark)
     if identifier < 0:
         return False
-    kind = EXTENDED if mark - id_start > 3 else 0
-    kind |= ERROR if identifier & ERROR_FRAME_FLAG else 0
-    kind |= REMOTE if byte_at(text, mark + 1) | _LOWER_CASE == _LOWER_R else 0
+    kind = _kind(text, identifier, id_start, mark)
     key = key_of(identifier, kind)
     if is_kept(key, kind, filters):
         frame = frames[tally.kept]
@@ -97,6 +119,13 @@ def _read_line(
         keep(frame, time_s, key, fd_flags, tally)
     count(kind, tally)
     return True
+
+
+@helper
+def _kind(text: Bytes, identifier: int, id_start: int, mark: int) -> int:
+    kind = EXTENDED if mark - id_start > 3 else 0
+    kind |= ERROR if identifier & ERROR_FRAME_FLAG else 0
+    return kind | (REMOTE if byte_at(text, mark + 1) | _LOWER_CASE == _LOWER_R else 0)
 
 
 @inlined

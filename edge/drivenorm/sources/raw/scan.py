@@ -16,7 +16,6 @@ from drivenorm.pipeline.frames import (
     FD,
     FRAME,
     FrameBatch,
-    is_wanted,
 )
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.raw.words import PADDING, Bytes, byte_at, eight_bytes
@@ -148,7 +147,11 @@ def length_of(dlc: int, kind: int) -> int:
 
 @helper
 def is_kept(key: int, kind: int, filters: Records) -> bool:
-    return not kind & (ERROR | REMOTE) and is_wanted(key, filters)
+    for at in range(len(filters)):
+        wanted = filters[np.uintp(at)]
+        if (key ^ wanted["key"]) & wanted["mask"] == 0:
+            return not kind & (ERROR | REMOTE)
+    return False
 
 
 @helper
