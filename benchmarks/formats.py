@@ -21,9 +21,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import peers
-from measuring import DATA, PROFILE, SIGNAL_FLAGS, print_markdown, replay_memory_mib, seconds
 
+import peers
 from drivenorm import score_path
 from drivenorm.bench.device import describe_hardware
 from drivenorm.conversion import read_frames, write_log
@@ -31,6 +30,7 @@ from drivenorm.pipeline.signals import PEDAL, SPEED, TIME
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.recording import Recording
 from drivenorm_dbc.plan import compile_plan
+from measuring import DATA, PROFILE, SIGNAL_FLAGS, print_markdown, replay_memory_mib, seconds
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from raw_logs import OTHER_FORMATS, in_format
@@ -117,7 +117,9 @@ def plain(frames: np.ndarray) -> list[tuple[float, int, bytes]]:
     times_s = frames["time_s"] - frames["time_s"][0] // 1
     data = frames["data"][:, :8].tobytes()
     rows = zip(times_s.tolist(), frames["key"].tolist(), frames["length"].tolist(), strict=True)
-    return [(time_s, key, data[8 * at : 8 * at + size]) for at, (time_s, key, size) in enumerate(rows)]
+    return [
+        (time_s, key, data[8 * at : 8 * at + size]) for at, (time_s, key, size) in enumerate(rows)
+    ]
 
 
 def python_can(target: float) -> Peer:
@@ -225,8 +227,19 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             rows += bench.rows(name, Path(folder))
     print("{cpu}; {system}; {software}.".format(**describe_hardware()))
-    print(f"Rates in million frames a second; memory at {len(frames):,} frames and {REPEATS} times that.\n")
-    header = "Format", "Rate", f"MiB (≤ {MAX_MEMORY_MIB})", "Against", "Its rate", "Ratio", "Target", ""
+    print(
+        f"Rates in million frames a second; memory at {len(frames):,} frames and {REPEATS} times that.\n"
+    )
+    header = (
+        "Format",
+        "Rate",
+        f"MiB (≤ {MAX_MEMORY_MIB})",
+        "Against",
+        "Its rate",
+        "Ratio",
+        "Target",
+        "",
+    )
     print_markdown(header, rows)
 
 

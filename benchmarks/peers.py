@@ -13,6 +13,7 @@ import cantools
 import numpy as np
 import polars as pl
 from asammdf import MDF
+
 from measuring import DBC
 
 Frame = tuple[float, int, bytes]

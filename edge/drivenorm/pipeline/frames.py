@@ -32,7 +32,8 @@ class FrameBatch:
 
 @helper
 def is_wanted(key: int, filters: NDArray[np.void]) -> bool:
-    found = False
-    for wanted in filters:
-        found |= (key ^ wanted["key"]) & wanted["mask"] == 0
-    return found
+    for at in range(len(filters)):
+        wanted = filters[np.uintp(at)]
+        if (key ^ wanted["key"]) & wanted["mask"] == 0:
+            return True
+    return False

@@ -15,11 +15,15 @@ from drivenorm_dbc.errors import InputError
 CHUNK_BYTES = 1 << 20  # also the longest line
 MAX_INFLATION = 200  # real logs shrink to between a third and a thirtieth
 FREELY_INFLATED_BYTES = 64 << 20
+HEAD_BYTES = 1 << 16
 
-_HEAD_BYTES = 1 << 16
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW_BITS = 31
 _GZIP_END_BYTES = 10  # the most zeros that a whole stream can end with
+
+
+class UnknownFormatError(InputError):
+    """A file is no log or table at all, as opposed to a faulty one."""
 
 
 @dataclass
@@ -41,7 +45,10 @@ class LogFile:
             if not self.path.is_file():
                 self.path.stat()
                 raise InputError("not a regular file. Save the data to a file first.")
-            self._head = next(filter(None, LogFile(self.path).blocks(_HEAD_BYTES)), b"")
+            for block in LogFile(self.path).blocks(HEAD_BYTES):
+                self._head = (self._head + block)[:HEAD_BYTES]
+                if len(self._head) == HEAD_BYTES:
+                    break
         return self._head
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
@@ -136,7 +143,7 @@ def _is_gzip(file: BinaryIO) -> bool:
 def _end_before_zeros(file: BinaryIO) -> int:
     end, content = file.seek(0, os.SEEK_END), b""
     while end and not content:
-        start = file.seek(max(end - _HEAD_BYTES, 0))
+        start = file.seek(max(end - HEAD_BYTES, 0))
         content = file.read(end - start).rstrip(b"\0")
         end = start + len(content)
     file.seek(0)

@@ -90,7 +90,11 @@ def _skip_unwanted(text: Bytes, start: int, filters: Records, tally: Record) -> 
             break
         identifier, id_start = _id_before(text, start, start + mark)
         kind = _kind(text, identifier, id_start, start + mark)
-        if identifier < 0 or kind & (ERROR | REMOTE) or is_kept(key_of(identifier, kind), 0, filters):
+        if (
+            identifier < 0
+            or kind & (ERROR | REMOTE)
+            or is_kept(key_of(identifier, kind), 0, filters)
+        ):
             break
         start, skipped = start + length + 1, skipped + 1
     tally.lines += skipped

@@ -16,6 +16,7 @@ from drivenorm.pipeline.frames import (
     FD,
     FRAME,
     FrameBatch,
+    is_wanted,
 )
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.raw.words import PADDING, Bytes, byte_at, eight_bytes
@@ -33,7 +34,7 @@ MAX_STANDARD_ID, MAX_ID = 0x7FF, 0x1FFFFFFF
 CANLIB_KINDS = {0x01: REMOTE, 0x04: EXTENDED, 0x20: ERROR, 0x600: OVERRUN}  # by Kvaser's flags
 CANLIB_KINDS |= {0x10000: FD, 0x20000: BIT_RATE_SWITCH, 0x40000: ERROR_PASSIVE}
 FD_LENGTHS = np.array([*range(9), 12, 16, 20, 24, 32, 48, 64])
-BLOCK_BYTES = 1 << 18  # stays in the processor's cache between reading and scanning
+BLOCK_BYTES = 1 << 19  # stays in the processor's cache between reading and scanning
 STEM_SLOTS = 4096
 
 _FIRST_BATCH_FRAMES, _BATCH_FRAMES = 32, 8192  # a caller may only want the start
@@ -69,6 +70,7 @@ class Scan:
 
     def __init__(self, filters: Records) -> None:
         self.filters = filters
+        self.read_count = 0  # in the batches so far
         self.tallies = np.zeros(1, _TALLY)
         self.tally: Record = self.tallies[0]
         self._frames = np.zeros(_FIRST_BATCH_FRAMES, FRAME)
@@ -104,6 +106,7 @@ class Scan:
         tally = self.tally
         batch = FrameBatch(self._frames[: tally["kept"]], int(tally["read"]))
         self._frames = np.zeros(min(16 * len(self._frames), _BATCH_FRAMES), FRAME)
+        self.read_count += batch.read_count
         tally["kept"] = tally["read"] = 0
         return batch
 
@@ -120,9 +123,7 @@ def report(log: LogFile, *scans: Scan, is_cut: bool = False) -> None:
         log.warn(f"the logger reported {overruns} overrun(s), in which it dropped frames.")
     if damaged or is_cut:
         skipped = f", and {damaged} byte(s) skipped" if damaged else ""
-        log.warn(
-            f"the file is incomplete: cut off or damaged. Every whole frame was read{skipped}."
-        )
+        log.warn(f"the file is incomplete: cut off or damaged. Whole frames were read{skipped}.")
 
 
 def utc_s(year: int, month: int, day: int, hour: int, minute: int, second: float) -> float:
@@ -147,11 +148,7 @@ def length_of(dlc: int, kind: int) -> int:
 
 @helper
 def is_kept(key: int, kind: int, filters: Records) -> bool:
-    for at in range(len(filters)):
-        wanted = filters[np.uintp(at)]
-        if (key ^ wanted["key"]) & wanted["mask"] == 0:
-            return not kind & (ERROR | REMOTE)
-    return False
+    return not kind & (ERROR | REMOTE) and is_wanted(key, filters)
 
 
 @helper

@@ -61,7 +61,7 @@ class _TextReader:
         self._log, self._format, self._wanted = log, text_format, wanted
         self._scan = Scan(wanted.filters)
         self._scan.tally["clock_s"] = text_format.clock_s
-        self._other_starts = np.empty(CHUNK_BYTES, np.int32)  # a line has at least two bytes
+        self._other_starts = np.empty(CHUNK_BYTES, np.int32)  # a chunk has under twice the bytes
         self._note, self._error, self._overrun, self._named_frame = (
             re.compile(rf"(?i)\s*(?:{pattern})".encode()).match
             for pattern in (
@@ -108,9 +108,7 @@ class _TextReader:
                     number = lines_before + padded.count(b"\n", 0, start) + 1
                     self._first_bad = f"line {number}: {line.strip()[:60].decode('latin-1')!a}"
         if self._bad_count > MAX_BAD_LINES + tally["lines"] // 2:
-            raise InputError(
-                f"most lines cannot be read, first {self._first_bad}. Export the log again."
-            )
+            raise self._unreadable()
         if len(padded) > len(PADDING):
             self._previous = padded
 
@@ -131,14 +129,22 @@ class _TextReader:
         return True
 
     def _count_unnamed(self, name: str) -> None:
-        if not self._wanted.keys_by_name:
-            raise InputError(
-                f"this log gives messages by name, such as {name!a}, not by id. "
-                "Give its DBC with --dbc, or export it with numeric ids."
-            )
         self._scan.tally["read"] += 1
         self._unnamed_count += 1
         self._first_unnamed = self._first_unnamed or name
+        if not self._wanted.keys_by_name:
+            raise self._needs_dbc()
+
+    def _needs_dbc(self) -> InputError:
+        return InputError(
+            f"this log gives messages by name, such as {self._first_unnamed!a}, not by id. "
+            "Give a DBC that has those names with --dbc, or export it with numeric ids."
+        )
+
+    def _unreadable(self) -> InputError:
+        return InputError(
+            f"most lines cannot be read, first {self._first_bad}. Export the log again."
+        )
 
     def _read_torn(self, line: bytes, stripped: bytes) -> Iterator[FrameBatch]:
         """Keep a line that lacks its end only if it cannot be the start of a longer frame."""
@@ -170,6 +176,10 @@ class _TextReader:
         self._first_cut = self._first_cut or f"line {self._scan.tally['lines'] + 1}"
 
     def _report(self) -> None:
+        if self._unnamed_count == self._scan.read_count > 0:
+            raise self._needs_dbc()
+        if self._bad_count and not self._scan.read_count:
+            raise self._unreadable()
         warn = self._log.warn
         if self._first_cut:
             warn(f"the log is incomplete: cut off near {self._first_cut}. Whole lines were read.")
