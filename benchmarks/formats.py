@@ -1,6 +1,6 @@
 """Every raw log format beside its peers: speed, memory, and a check that all decode alike.
 
-    python benchmarks/formats.py [--quick] [--python BASE_INSTALL/bin/python] [FORMAT...]
+    python benchmarks/formats.py [--python BASE_INSTALL/bin/python] [FORMAT...]
 
 The input is the Giulia's whole bus, of which two messages in 2,635 frames a second are wanted.
 Our figure is the whole pipeline to AggIn; a peer's is decoding alone. Rates are per added frame,
@@ -35,7 +35,7 @@ from measuring import DATA, PROFILE, SIGNAL_FLAGS, print_markdown, replay_memory
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from raw_logs import OTHER_FORMATS, in_format
 
-REPEATS = 10
+FRAMES, REPEATS = 200_000, 10
 MAX_MEMORY_MIB = 220
 MAX_SLOWER_THAN_CANDUMP = 5
 CANEDGE_SAMPLE, CANEDGE_HEADER_BYTES = DATA.parent / "formats/canedge/17BD1DB7_00000170.MF4", 7480
@@ -214,22 +214,18 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("formats", nargs="*", metavar="FORMAT", help="; ".join(FORMATS))
-    parser.add_argument("--quick", action="store_true", help="a third of the frames")
     parser.add_argument("--python", help="for memory; by default this one, without its extras")
     args = parser.parse_args()
     if unknown := set(args.formats) - FORMATS.keys():
         parser.error(f"no format {unknown.pop()}")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     frames = np.concatenate(list(read_frames(LogFile(DATA / "can/giulia/drive.log.gz"), {})))
-    frames = frames[: len(frames) // 3] if args.quick else frames
-    bench, rows = Bench(frames, args.python), []
+    bench, rows = Bench(frames[:FRAMES], args.python), []
     for name in dict.fromkeys(["candump", *(args.formats or FORMATS)]):
         with tempfile.TemporaryDirectory() as folder:
             rows += bench.rows(name, Path(folder))
     print("{cpu}; {system}; {software}.".format(**describe_hardware()))
-    print(
-        f"Rates in million frames a second; memory at {len(frames):,} frames and {REPEATS} times that.\n"
-    )
+    print(f"Million frames a second; MiB at {FRAMES:,} frames and {REPEATS} times that.\n")
     header = (
         "Format",
         "Rate",

@@ -120,7 +120,7 @@ OTHER_FORMATS = {
     "CANKing": _text(
         "Chn Identifier Flg   DLC  D0...1...2...3...4...5...6..D7       Time     Dir\n",
         lambda t, i, x, d: (
-            f" 0    {i:08X} {' X'[x]}       {len(d)}  {_spaced(d).replace(' ', '  '):30} {t:14.6f} R"
+            f" 0    {i:08X} {' X'[x]}       {len(d)}  {_spaced(d).replace(' ', '  '):30}{t:15.6f} R"
         ),
     ),
     "Kvaser text": _text(

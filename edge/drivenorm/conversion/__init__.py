@@ -17,7 +17,7 @@ from drivenorm.files import replacing
 from drivenorm.pipeline.frames import FD
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import Wanted, open_log
-from drivenorm.sources.recording import naming, unknown_format
+from drivenorm.sources.recording import naming
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import BUS_NAME_BYTES
 
@@ -44,7 +44,10 @@ def read_frames(log: LogFile, keys_by_name: Mapping[str, int], bus: str | None =
     """Yield a log's data frames in batches, none of them empty."""
     with naming(log.path):
         if (raw := open_log(log)) is None:
-            raise InputError(f"not a raw CAN log: {unknown_format(log)}")
+            raise InputError(
+                f"not a raw CAN log in a known format (it starts {log.head()[:24]!r}). "
+                "For decoded signals use `drivenorm decode`."
+            )
         if not raw.has_times:
             log.warn(f"this {raw.format_name} has no times; every frame is written at time 0.")
         buses: set[bytes] = set()

@@ -37,6 +37,9 @@ _TRC_EPOCH_DAYS = 25_569
 _TRC_START_STEP_S = 675  # 1/128 of a day, which a number of days holds exactly
 _TRC_TYPES = {0: "DT", FD: "FD", FD | BIT_RATE_SWITCH: "FB", FD | ERROR_PASSIVE: "FE"}
 _MF4_BLOCK_BYTES = 4 << 20
+_MF4_MEMBERS = {"BusChannel": "u1", "ID": "<u4", "IDE": "u1", "DLC": "u1", "DataLength": "u1"}
+_MF4_MEMBERS |= {"DataBytes": "(64,)u1", "Dir": "u1", "EDL": "u1", "BRS": "u1", "ESI": "u1"}
+_MF4_RECORD = np.dtype([(f"CAN_DataFrame.{name}", kind) for name, kind in _MF4_MEMBERS.items()])
 
 
 class _Frame(NamedTuple):
@@ -171,7 +174,6 @@ def _message(frame: _Frame, channel: int | str | None) -> "Message":
 def write_mf4(path: Path, batches: Frames) -> None:
     from asammdf import MDF, Signal
     from asammdf.blocks.source_utils import Source
-    from can.io.mf4 import STD_DTYPE
 
     start_s, batches = _with_start(batches)
     channels = _Channels()
@@ -179,7 +181,9 @@ def write_mf4(path: Path, batches: Frames) -> None:
         mdf.configure(write_fragment_size=_MF4_BLOCK_BYTES)
         mdf.header.start_time = datetime.fromtimestamp(start_s, UTC)
         source = Source("CAN", "CAN", "", Source.SOURCE_BUS, Source.BUS_TYPE_CAN)
-        mdf.append(Signal(np.zeros(0, STD_DTYPE), np.zeros(0), name="CAN_DataFrame", source=source))
+        mdf.append(
+            Signal(np.zeros(0, _MF4_RECORD), np.zeros(0), name="CAN_DataFrame", source=source)
+        )
         for frames in batches:
             flags, buses = frames["fd_flags"], frames.view(_AS_PYTHON)["bus"].tolist()
             members = {
@@ -193,7 +197,7 @@ def write_mf4(path: Path, batches: Frames) -> None:
                 "BRS": flags & BIT_RATE_SWITCH != 0,
                 "ESI": flags & ERROR_PASSIVE != 0,
             }
-            records = np.zeros(len(frames), STD_DTYPE)
+            records = np.zeros(len(frames), _MF4_RECORD)
             for name, values in members.items():
                 records[f"CAN_DataFrame.{name}"] = values
             mdf.extend(0, [(frames["time_s"] - start_s, None), (records, None)])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from isal import isal_zlib
 
@@ -16,6 +16,8 @@ CHUNK_BYTES = 1 << 20  # also the longest line
 MAX_INFLATION = 200  # real logs shrink to between a third and a thirtieth
 FREELY_INFLATED_BYTES = 64 << 20
 HEAD_BYTES = 1 << 16
+
+InflateError = cast(type[Exception], isal_zlib.error)  # its stub is wrong
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_WINDOW_BITS = 31
@@ -92,7 +94,7 @@ class LogFile:
                     inflater = isal_zlib.decompressobj(_GZIP_WINDOW_BITS)
                 try:
                     content = inflater.decompress(block, size)
-                except isal_zlib.error as error:
+                except InflateError as error:
                     raise InputError(
                         f"the gzip data is damaged ({error}). Copy it again."
                     ) from None
@@ -100,7 +102,7 @@ class LogFile:
                 limit_inflation(inflated, file.tell())
                 yield content
                 block = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
-        with suppress(isal_zlib.error):
+        with suppress(InflateError):
             while not inflater.eof and (content := inflater.decompress(b"", size)):
                 yield content
             inflater.decompress(file.read(_GZIP_END_BYTES))

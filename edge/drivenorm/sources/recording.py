@@ -10,7 +10,7 @@ import numpy as np
 
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.signals import BREAK, TIME, Rows
-from drivenorm.sources.chunks import CHUNK_BYTES, LogFile
+from drivenorm.sources.chunks import CHUNK_BYTES, LogFile, UnknownFormatError
 from drivenorm.sources.decoded_mdf import read_decoded_mdf
 from drivenorm.sources.formats import RawLog, Wanted, open_log
 from drivenorm.sources.raw.mf4 import is_mdf
@@ -23,10 +23,6 @@ from drivenorm_dbc.profile import ROLES, Profile
 
 MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
 COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json"}
-
-
-class UnknownFormatError(InputError):
-    """A file is no log or table at all, as opposed to a faulty one."""
 
 
 class EmptyRecordingError(InputError):

@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from drivenorm.jit import Record, helper, inlined, kernel
 from drivenorm.pipeline.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD, FrameBatch
-from drivenorm.sources.chunks import LogFile, limit_inflation
+from drivenorm.sources.chunks import InflateError, LogFile, limit_inflation
 from drivenorm.sources.raw.scan import (
     ERROR,
     OVERRUN,
@@ -50,8 +50,9 @@ def open_blf(log: LogFile) -> RawLog | None:
 
 def _read(log: LogFile, wanted: Wanted) -> Iterator[FrameBatch]:
     header = log.head().ljust(_FILE_HEADER.size, b"\0")
-    header_size, file_size, *date, second, millisecond = _FILE_HEADER.unpack_from(header)
-    start_s = utc_s(*date, second + millisecond / 1000)
+    header_size, file_size, *date, second, ms = _FILE_HEADER.unpack_from(header)
+    year, month, day, hour, minute = date
+    start_s = utc_s(year, month, day, hour, minute, second + ms / 1000)
     scan, containers = Scan(wanted.filters), _Containers(log.blocks(), header_size)
     yield from scan.run_records(_scan, containers.contents(), start_s)
     if scan.tally["damaged_bytes"] <= _MAX_PADDING_BYTES:
@@ -127,7 +128,7 @@ def _inflated(stored: bytes | memoryview) -> tuple[bytes, bool]:
     inflater = isal_zlib.decompressobj()
     try:
         content = inflater.decompress(stored, MAX_CONTAINER_BYTES + 1)
-    except isal_zlib.error:
+    except InflateError:
         return b"", False
     if len(content) > MAX_CONTAINER_BYTES:
         raise _too_large()

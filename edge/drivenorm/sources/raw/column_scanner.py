@@ -104,7 +104,8 @@ def read_columns(log: LogFile, dialect: Dialect, wanted: Wanted) -> Iterator[Fra
 
 def _compile(dialect: Dialect) -> tuple[Records, _Pairs]:
     """Return all layouts' columns, and where each layout starts and ends among them."""
-    rows, spans = [], []
+    rows: list[tuple[object, ...]] = []
+    spans = []
     for layout in dialect.layouts:
         spans.append((len(rows), len(rows) + len(layout)))
         rows += [_row(column, at == _after_kind(layout)) for at, column in enumerate(layout)]

@@ -39,7 +39,7 @@ def csv_with_header(head: str) -> Dialect | None:
         headings = [re.sub(r'[" ]', "", cell).lower() for cell in line.split(separator)]
         for tool in tools:
             if tool.required.keys() <= set(headings):
-                return _describe(tool, headings, separator)
+                return _describe(tool, headings, separator, head)
     return None
 
 
@@ -48,11 +48,13 @@ def kvaser_base(head: str, field: str) -> int | None:
     return {"HEX": 16, "DEC": 10}[found[1]] if found else None
 
 
-def _describe(tool: _Tool, headings: list[str], separator: str) -> Dialect:
+def _describe(tool: _Tool, headings: list[str], separator: str, head: str) -> Dialect:
     columns = {**tool.required, **tool.optional}
     layout = [columns.get(heading, ANYTHING) for heading in headings]
     if "datalength" in headings:
         layout = [ANYTHING if column == DLC else column for column in layout]
+    if _ID in layout and _has_bare_hex(head, separator, layout.index(_ID)):
+        layout[layout.index(_ID)] = HEX_ID
     while layout[-1] == ANYTHING:
         layout.pop()
     return Dialect(
@@ -63,6 +65,11 @@ def _describe(tool: _Tool, headings: list[str], separator: str) -> Dialect:
         separator=separator,
         units_per_s=tool.units_per_s,
     )
+
+
+def _has_bare_hex(head: str, separator: str, place: int) -> bool:
+    cell = rf'(?m)^(?:[^{separator}\n]*{separator}){{{place}}}[ "]*\d+[A-Fa-f]'
+    return re.search(cell, head) is not None
 
 
 def _tools(head: str) -> list[_Tool]:

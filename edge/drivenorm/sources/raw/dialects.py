@@ -7,7 +7,7 @@ from functools import partial
 from itertools import pairwise, product
 
 from drivenorm.pipeline.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD
-from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.chunks import HEAD_BYTES, LogFile
 from drivenorm.sources.raw.candump import CANDUMP_NOTES
 from drivenorm.sources.raw.column_scanner import read_columns
 from drivenorm.sources.raw.columns import (
@@ -42,11 +42,13 @@ _MONTHS = (  # as Vector's tools write them in English, German and French
 _TRC_OLD_COLUMNS = {"1.0": "NOIlD", "1.1": "NOdIlD", "1.2": "NOBdIlD", "1.3": "NOBdIRlD"}
 _TRC_EPOCH_S = datetime(1899, 12, 30, tzinfo=UTC).timestamp()
 _EARLIEST_UNIX_S = 1e6
+_TELLING_LINES, _TELLING_CHARACTERS = 200, 500
 
 
 def open_columns(log: LogFile) -> RawLog | None:
-    text = log.head().decode("utf-8-sig", errors="replace")
-    head = "\n".join(line[:500].strip() for line in text.splitlines())
+    lines = log.head().decode("utf-8-sig", errors="replace").splitlines()
+    whole_lines = lines[:-1] if len(log.head()) == HEAD_BYTES else lines
+    head = "\n".join(line[:_TELLING_CHARACTERS].strip() for line in whole_lines[:_TELLING_LINES])
     if dialect := next(filter(None, (describe(head) for describe in _DIALECTS)), None):
         return RawLog(dialect.name, partial(read_columns, log, dialect), dialect.has_times)
     return None

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from isal import isal_zlib
 
+from drivenorm.sources.chunks import InflateError, UnknownFormatError
 from drivenorm.sources.raw.scan import BLOCK_BYTES
 from drivenorm_dbc.errors import InputError
 
@@ -121,7 +122,8 @@ class MdfFile:
 
     def _is_followed(self, block: Block) -> bool:
         """Only the file's last data block is still growing."""
-        return self._bytes(-(-block.end // 8) * 8, 8)[::7] == b"#\0"
+        following = self._bytes(-(-block.end // 8) * 8, 8)
+        return following.startswith(b"##") and following.endswith(bytes(4))
 
     def _unpack(self, block: Block) -> Iterator[bytes]:
         method, width, size, stored_size = struct.unpack_from("<2xBxIQQ", block.fields)
@@ -132,7 +134,7 @@ class MdfFile:
         try:
             stored = self._counted(block.data_at + 24, stored_size)
             content = isal_zlib.decompressobj().decompress(stored, size + 1)
-        except isal_zlib.error:
+        except InflateError:
             content = b""
         if len(content) != size:
             if block.end <= self._size:
@@ -188,6 +190,8 @@ class MdfFile:
 
     def _block(self, at: int, kind: bytes = b"") -> Block:
         mark, size, link_count = _HEADER.unpack(self._bytes(at, _HEADER.size).ljust(_HEADER.size))
+        if not mark.strip(b" \0"):  # as after a power cut at the start; a folder goes on without it
+            raise UnknownFormatError(str(_damaged(at)))
         if not mark.startswith(b"##" + kind) or link_count > min(_MAX_LINKS, size // 8):
             raise _damaged(at)
         body = self._bytes(at + _HEADER.size, 8 * link_count + _FIELD_BYTES)

@@ -49,7 +49,7 @@ def _read(log: LogFile, wanted: Wanted) -> Iterator[FrameBatch]:
                 rows = np.array(some, _ROW)
                 is_data = ~(rows["is_remote"] | rows["is_error"])
                 read_count -= len(rows) - np.count_nonzero(is_data)
-                error_count += np.count_nonzero(rows["is_error"])
+                error_count += int(rows["is_error"].sum())
                 yield FrameBatch(_frames(rows[is_data], wanted), 0)
     except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"the database cannot be read: {error}. Copy it again.") from None
@@ -66,4 +66,4 @@ def _frames(rows: Records, wanted: Wanted) -> Records:
     frames["length"] = np.minimum(rows["length"], MAX_DATA_BYTES)
     frames["fd_flags"] = FD * (rows["length"] > 8)
     frames["data"] = rows["data"].copy().view(np.uint8).reshape(-1, MAX_DATA_BYTES)
-    return frames[fits.any(axis=1)]
+    return np.compress(fits.any(axis=1), frames)

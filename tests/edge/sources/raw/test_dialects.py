@@ -100,6 +100,10 @@ TEXTS = {
         '"0";"0x123";"0x19e8";"2";"1,0"\n;;;;\n0; 0xcf00400; 0x0b; 1; 1,1\n0;0x7;0x;0;1,2\n',
         "",
     ),
+    "panda in hex without 0x": (
+        "Bus,MessageID,Message,Time\n0,123,19e8,1.0\n0,0cf00400,0b,1.1\n0,7,,1.2\n",
+        "",
+    ),
     "cabana": ("time,addr,bus,data\n1.0,0x123,0,0x19E8\n1.1,0xcf00400,0,0x0B\n1.2,0x7,0,0x\n", ""),
 }
 
