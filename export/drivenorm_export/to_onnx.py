@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from itertools import chain
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -65,8 +67,15 @@ def to_onnx(network: torch.nn.Module, features: NDArray[np.float32]) -> bytes:
     model = program.model_proto
     graph = model.graph
     # Stack traces would put this machine's paths into the bundle.
-    values = (*graph.input, *graph.output, *graph.value_info, *graph.initializer)
-    for part in (model, graph, *graph.node, *values):
+    parts = (
+        [model, graph],
+        graph.node,
+        graph.input,
+        graph.output,
+        graph.value_info,
+        graph.initializer,
+    )
+    for part in chain[Any](*parts):
         del part.metadata_props[:]
     return bytes(model.SerializeToString())
 

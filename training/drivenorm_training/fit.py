@@ -51,7 +51,9 @@ class Batch:
         )
         starts = np.cumsum([0, *(len(group.stretches) for group in groups[:-1])])
         first_twins = starts[[group.has_twins for group in groups]]
-        return cls(*map(torch.from_numpy, [*map(np.concatenate, columns), first_twins]))
+        joined = (torch.from_numpy(np.concatenate(column)) for column in columns)
+        features, energy, cell, group = joined
+        return cls(features, energy, cell, group, torch.from_numpy(first_twins))
 
 
 class Scores(NamedTuple):
