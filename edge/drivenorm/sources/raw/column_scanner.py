@@ -411,7 +411,8 @@ def _read_data(
         if start == stop and not is_counted:
             break
         byte = _read_number(text, start, stop, column.base)
-        if not 0 <= byte <= 0xFF:
+        is_too_wide = column.base == 16 and stop - start == 3 and digit_at(text, start + 1) < 16
+        if is_too_wide or not 0 <= byte <= 0xFF:
             return -1, at
         frame.data[done] = byte
         done += 1

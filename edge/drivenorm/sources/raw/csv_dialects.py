@@ -19,6 +19,7 @@ from drivenorm.sources.raw.columns import (
     flag,
 )
 from drivenorm.sources.raw.scan import CANLIB_KINDS, ERROR, EXTENDED, REMOTE
+from drivenorm_dbc.errors import InputError
 
 _HEX_DATA, _ID = Column(Holds.HEX_DATA, 16), Column(Holds.ID)
 _MAX_TITLE_LINES = 20
@@ -53,23 +54,41 @@ def _describe(tool: _Tool, headings: list[str], separator: str, head: str) -> Di
     layout = [columns.get(heading, ANYTHING) for heading in headings]
     if "datalength" in headings:
         layout = [ANYTHING if column == DLC else column for column in layout]
-    if _ID in layout and _has_bare_hex(head, separator, layout.index(_ID)):
+    ids, times = (
+        _numbers(head, separator, layout.index(column)) if column in layout else []
+        for column in (_ID, TIME)
+    )
+    if any(re.match(r"\d+[A-Fa-f]", cell) for cell in ids):
         layout[layout.index(_ID)] = HEX_ID
     while layout[-1] == ANYTHING:
         layout.pop()
     return Dialect(
         tool.name,
         [layout],
-        notes=r'"?[a-z#]|[\s,;]*$',
+        notes=rf'"?[a-z#](?!(?:.*?{separator}[ "]*\d){{2}})|[\s,;]*$',  # titles, empty rows
         errors=r"[\d.,]+[,;]\d+[,;][,;]\d+[,;][,;]",  # Kvaser's have flags, but no id or DLC
         separator=separator,
-        units_per_s=tool.units_per_s,
+        units_per_s=_units_per_s(tool, times),
     )
 
 
-def _has_bare_hex(head: str, separator: str, place: int) -> bool:
-    cell = rf'(?m)^(?:[^{separator}\n]*{separator}){{{place}}}[ "]*\d+[A-Fa-f]'
-    return re.search(cell, head) is not None
+def _numbers(head: str, separator: str, place: int) -> list[str]:
+    """A column's cells that start with a digit."""
+    rows = (line.split(separator) for line in head.split("\n"))
+    cells = (row[place].strip('" ') for row in rows if len(row) > max(place, 2))
+    return [cell for cell in cells if cell[:1].isdecimal()]
+
+
+def _units_per_s(tool: _Tool, times: list[str]) -> float:
+    whole, *fraction = re.split("[.,]", times[-1] if times else "")
+    if tool.units_per_s == 1:  # scripts also write Unix time in ms or us
+        return {13: 1e3, 16: 1e6}.get(len(whole), 1)
+    if "".join(fraction).strip("0") or len("".join(fraction)) == 3:
+        raise InputError(
+            f"a {tool.name} counts whole microseconds, but has the time {times[-1]!a}. "
+            "Use the file as the tool wrote it."
+        )
+    return tool.units_per_s
 
 
 def _tools(head: str) -> list[_Tool]:

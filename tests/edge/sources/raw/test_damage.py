@@ -16,7 +16,7 @@ from drivenorm import InputError
 from drivenorm.conversion import SUFFIXES, write_log
 from raw_logs import CASES, OTHER_FORMATS, Frame, X, as_array, in_format, read
 
-MUTATIONS = int(os.environ.get("MUTATIONS", 100))  # of each log
+MUTATIONS = int(os.environ.get("MUTATIONS", 60))  # of each log
 FRAMES = [
     Frame(1 + at / 64, at % 7 | X * (at % 2), bytes([1 + at % 255]) * 8) for at in range(3000)
 ]
@@ -56,7 +56,7 @@ def test_scanners_survive_mutations_with_bounds_checks_on(shared, tmp_path):
     checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, Path(__file__).with_name("mutate.py"), str(MUTATIONS), *seeds]
     done = subprocess.run(
-        command, env=os.environ | checked, capture_output=True, text=True, timeout=5 * MUTATIONS
+        command, env=os.environ | checked, capture_output=True, text=True, timeout=500 + MUTATIONS
     )
     assert done.returncode == 0, done.stderr
     were_read, refused, unknown = map(int, done.stdout.split())

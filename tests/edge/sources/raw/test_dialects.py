@@ -104,6 +104,11 @@ TEXTS = {
         "Bus,MessageID,Message,Time\n0,123,19e8,1.0\n0,0cf00400,0b,1.1\n0,7,,1.2\n",
         "",
     ),
+    "panda in milliseconds, with a spoilt row": (
+        "Time,Bus,MessageID,Message\n1700000000000,0,291,19e8\n#N/A,0,291,0000\n"
+        "1700000000100,0,217056256,0b\n1700000000200,0,7,\n",
+        "first line 3",
+    ),
     "cabana": ("time,addr,bus,data\n1.0,0x123,0,0x19E8\n1.1,0xcf00400,0,0x0B\n1.2,0x7,0,0x\n", ""),
 }
 
@@ -142,6 +147,12 @@ def test_a_dialect_gives_the_same_frames(name, line_end, read_text):
 def test_can_fd_keeps_its_length_flags_and_bus(text, read_text):
     (frame,) = read_text(text + "\n").frames
     assert (frame.data, frame.fd_flags, frame.bus[-1]) == (b"\xab" * 12, FD | BIT_RATE_SWITCH, "1")
+
+
+@pytest.mark.parametrize("text", ["(1.0) can0 007#0B", ASC + "1.0 1 7 Rx d 1 0B"])
+def test_a_whole_last_line_needs_no_line_end(text, read_text):
+    found = read_text(text)
+    assert (found.contents, found.warnings) == ([(7, b"\x0b")], "")
 
 
 def test_a_name_that_looks_like_hex_is_no_id(read_text):
