@@ -18,10 +18,10 @@ from drivenorm_dbc.plan import DecodePlan
 # The call with which each stage ends. Wrapping them from here keeps clocks out of the pipeline.
 _STAGE_ENDS = {
     "decode": "decoder.decode",
-    "grid": "_pipeline._on_ticks",
-    "window": "_pipeline._follower.follow",
-    "network": "_pipeline._infer",
-    "aggin": "_pipeline._accumulator.add",
+    "grid": "scorer._base._on_ticks",
+    "window": "scorer._base._follower.follow",
+    "network": "scorer._base._infer",
+    "aggin": "scorer._base._accumulator.add",
 }
 
 

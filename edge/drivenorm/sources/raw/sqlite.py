@@ -14,10 +14,10 @@ from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import EXTENDED_FLAG, MAX_DATA_BYTES
 
 _ROWS_PER_BATCH = 8192
-_COLUMNS = "ts, arbitration_id, extended, remote, error, length(data), data"
+_COLUMNS = "rowid, ts, arbitration_id, extended, remote, error, length(data), data"
 _ROW = np.dtype(
     [
-        *(("time_s", "f8"), ("id", "i8")),
+        *(("number", "i8"), ("time_s", "f8"), ("id", "i8")),
         *(("is_extended", "?"), ("is_remote", "?"), ("is_error", "?")),
         *(("length", "i8"), ("data", f"S{MAX_DATA_BYTES}")),
     ]
@@ -37,23 +37,24 @@ def _read(log: LogFile, wanted: Wanted) -> Iterator[FrameBatch]:
         for key, mask in wanted.filters.tolist()
     )
     query = f"SELECT {_COLUMNS} FROM messages WHERE {' OR '.join(by_id)} OR remote OR error"
-    error_count = 0
+    error_count = passed = 0
     try:
         with (
             log.plain_path() as path,
             closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)) as database,
         ):
-            (read_count,) = database.execute("SELECT count(*) FROM messages").fetchone()
+            (row_count,) = database.execute("SELECT count(*) FROM messages").fetchone()
             cursor = database.execute(query)
             while some := cursor.fetchmany(_ROWS_PER_BATCH):
                 rows = np.array(some, _ROW)
                 is_data = ~(rows["is_remote"] | rows["is_error"])
-                read_count -= len(rows) - np.count_nonzero(is_data)
+                reached = min(max(int(rows["number"][-1]), passed + len(rows)), row_count)
+                read_count, passed = reached - passed - int((~is_data).sum()), reached
                 error_count += int(rows["is_error"].sum())
-                yield FrameBatch(_frames(rows[is_data], wanted), 0)
+                yield FrameBatch(_frames(rows[is_data], wanted), read_count)
     except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"the database cannot be read: {error}. Copy it again.") from None
-    yield FrameBatch(np.zeros(0, FRAME), int(read_count))
+    yield FrameBatch(np.zeros(0, FRAME), row_count - passed)
     if error_count:
         log.warn(f"the bus reported {error_count} error frame(s).")
 
