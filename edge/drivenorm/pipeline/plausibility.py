@@ -19,6 +19,7 @@ _MIN_CONTRAST = 0.3  # between the pedal when accelerating and when braking, in 
 # most 12% of the accelerating was past 40 W/kg, and every trip had 2% of it past 9 W/kg.
 _LAUNCH_MPS2, _MAX_LAUNCH_SHARE, _MAX_TOP_POWER_SHARE = 4.0, 0.03, 0.22
 _FEEBLE_W_PER_KG, _MAX_FEEBLE_SHARE, _MIN_FEEBLE_M = 4.0, 0.98, 1500
+_JAM_BRISK_SHARE, _JAM_ACCELERATING_SHARE = 0.1, 0.27
 _MIN_ACCELERATING_S, _MIN_DISTANCE_M = 20, 100
 
 
@@ -89,9 +90,18 @@ def _power_fault(sums: Record) -> str | None:
         )
     feeble_s = seconds_by_power[: round(_FEEBLE_W_PER_KG / POWER_BIN_W_PER_KG)].sum()
     stays_slow = sums["distance_m"] > _MIN_FEEBLE_M and not sums["part_s"][1:].any()
-    if stays_slow and feeble_s > _MAX_FEEBLE_SHARE * accelerating_s:
+    is_feeble = feeble_s > _MAX_FEEBLE_SHARE * accelerating_s
+    if stays_slow and is_feeble and not _is_stop_and_go(sums, accelerating_s):
         return (
             "The vehicle only ever crawls. Check the speed's unit: "
             "m/s read as km/h comes out 3.6 times too low."
         )
     return None
+
+
+def _is_stop_and_go(sums: Record, accelerating_s: float) -> bool:
+    """A jam is slow too, but its accelerations are not shrunk along with its speed."""
+    brisk_s = sums["accelerating_pedal_moments"][0] / TICKS_PER_S
+    moving_s = (sums["speed_ticks"] - sums["idle_ticks"]) / TICKS_PER_S
+    is_brisk = brisk_s > _JAM_BRISK_SHARE * accelerating_s
+    return bool(is_brisk or accelerating_s > _JAM_ACCELERATING_SHARE * moving_s)

@@ -79,3 +79,8 @@ def test_a_trip_unlike_the_drivers_others_is_marked():
     trips.insert(2, simulated("aggressive"))
     result = scored(np.vstack([later(ticks, 1000 * n) for n, ticks in enumerate(trips)]))
     assert [trip.unusual for trip in result.trips] == [None, None, "higher", *[None] * 4]
+
+
+def test_a_calm_driver_in_a_slow_jam_is_not_taken_for_a_wrong_unit():
+    jam = scripted(np.arange(0, 1801, 7), np.resize([0, 16, 16, 0], 258))
+    assert scored(jam).reason is None
