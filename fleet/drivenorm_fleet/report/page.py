@@ -52,6 +52,7 @@ def write_report(
         groups=groups,
         model=model,
         typical=typical,
+        bar_ends=_bar_ends(standings),
         chart_data=_chart_data(standings, typical, model),
         style=(_TEMPLATES / "report.css").read_text("utf-8"),
         script=script,
@@ -61,6 +62,17 @@ def write_report(
     )
     with replacing(path) as file:
         file.writelines(part.encode() for part in parts)
+
+
+def _bar_ends(standings: Sequence[Standing]) -> dict[str, tuple[float, float]]:
+    """Each vehicle model has its own scale, which thin data sets only if there is no other."""
+    ends: dict[str, tuple[float, float]] = {}
+    for standing in standings:  # thin data comes last
+        vehicle, result = standing.driver.seat.vehicle, standing.driver.result
+        if result.aggin_low and result.aggin_high and (standing.rank or vehicle not in ends):
+            low, high = ends.get(vehicle, (np.inf, 0))
+            ends[vehicle] = min(low, result.aggin_low), max(high, result.aggin_high)
+    return ends
 
 
 def _typical_drivers(standings: Sequence[Standing]) -> dict[str, dict[str, object]]:
