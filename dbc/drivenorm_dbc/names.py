@@ -53,12 +53,14 @@ _VOCABULARIES = {
         r"|\bsign\b|\bobj|\btrack\b|gear|\bdir|ratio",
     ),
     "pedal": _Vocabulary(
-        core=r"pedal|pdl|\ba?ped\b|pedpos|accelerator|\bgas\b|\ba ?p ?[ps]\b|\bacc(el)? pos|^pv\b",
-        fitting=r"(fahr|gas)?pedal(wert|stellung)?|pdl|ped|accel(erator)?|accl?|gas|app|aps|pv|d|1"
-        r"|pos(ition)?|posn|percent(age)?|throttle|tps|drosselklappe|manifold|absolute|abs|driver",
+        core=r"pedal|pdl|\ba?ped\b|pedpos|acc?elera[td](o|eu)r|\bgas\b"
+        r"|\ba ?p ?[ps]\b|\bacc(el)? pos|^pv\b",
+        fitting=r"(fahr|gas)?pedal(e|wert|stellung)?|pdl|ped|acc?elera[td](o|eu)re?|accel"
+        r"|accl?|gas|app|aps|pv|d|1|pos(ition)?|posn|percent(age)?"
+        r"|throttle|tps|drosselklappe|manifold|absolute|abs|driver",
         weaker=r"[bcef2]|rel(ative)?|raw|rohwert|filtered|virtual|interceptor|remote",
-        against=rf"{_NO_READING}|{_NO_QUANTITY}|brake|brk|brems|clutch|\bclu\b|kuppl|released|pressed|idle"
-        r"|kick|grad|\brate|volt|temp|exhaust|torque|press|level|cruise|override",
+        against=rf"{_NO_READING}|{_NO_QUANTITY}|brake|brk|brems|clutch|\bclu\b|kuppl|released"
+        r"|idle|kick|grad|\brate|volt|temp|exhaust|torque|press|level|cruise|override",
         second_best=r"throttle|\btps\b|drossel|\bthro?t?l?\b",
     ),
     "brake": _Vocabulary(

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime
+from datetime import date
 
 import numpy as np
 
 from drivenorm.sources.tables.cells import Cells, Mask, Values, number_in
 from drivenorm.sources.tables.columns import Column
 from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.names import words_of
 from drivenorm_dbc.units import FACTORS, known_unit, unit_factor
 
 DAY_S, HOUR_S = 86_400, 3_600
@@ -24,6 +25,12 @@ _STAMP = re.compile(
 _MINUTES_AND_SECONDS = re.compile(r"(\d{1,4}):([0-5]\d[.,]\d+)")  # as a spreadsheet shortens it
 _NUMERIC_DATE = re.compile(r"(?<![\d:])(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})(?![\d:])")
 _ELAPSED_DAYS = re.compile(r"(\d{1,6}) days?")
+# Phone apps write the month in the phone's language.
+_MONTHS = (
+    *("jan|ene|gen", "fe[bv]", "mae?r|mr[zt]", "a[pvb]r", "ma[yig]|mei", "jui?n|giu"),
+    *("jui?l|lug", "aug|ago|aou", "se[pt]", "o[ckut]t", "nov", "d[ei][cz]"),
+)
+_UNIX_UNITS = ("s", "ms", "us", "ns")
 _UNIX_TIMES_S = 1e9, 4e9  # 2001 to 2096
 _SPREADSHEET_EPOCH_DAY = 25_569  # 1970, in days as spreadsheets count them
 _LIKELY_STEPS_S = 1e-3, 5.0
@@ -38,7 +45,7 @@ class Clock:
         self._column, self._warn = column, warn
         stated_order = (column.unit or "").casefold()
         self._orders = {stated_order} if stated_order in _DATE_ORDERS else set(_DATE_ORDERS)
-        self._factor: float | None = None
+        self._to_seconds: Callable[[Values], Values] | None = None
         self._has_stamps = False
         self._days_s: dict[str, float | None] = {}
 
@@ -47,11 +54,9 @@ class Clock:
         self._learn_date_order([*times.texts, *(dates.texts if dates else ())])
         values, is_unknown = times.read(self._meaning)
         if not self._has_stamps:
-            if self._factor is None and np.isfinite(values).any():
-                self._factor = self._find_factor(values[np.isfinite(values)])
-            if self._factor == DAY_S:
-                return ((values - _SPREADSHEET_EPOCH_DAY) * DAY_S).round(3), is_unknown
-            return values * (self._factor or 1), is_unknown
+            if self._to_seconds is None and np.isfinite(values).any():
+                self._to_seconds = self._find_conversion(values[np.isfinite(values)])
+            return self._to_seconds(values) if self._to_seconds else values, is_unknown
         is_bare_number = (times.text_ids == 0) & ~np.isnan(values)
         if dates and len(dates.texts) > 1 and self.period_s == DAY_S:
             days_s, is_unknown_day = dates.read(self._day_s)
@@ -89,7 +94,7 @@ class Clock:
                 f"the date {text!r} can be read in more than one way. Give {flag} for day first, "
                 "or :mdy for month first, or :ymd."
             )
-        return datetime(*days.pop().timetuple()[:3], tzinfo=UTC).timestamp() if days else None
+        return (days.pop() - date(1970, 1, 1)).total_seconds() if days else None
 
     def _learn_date_order(self, texts: Iterable[str]) -> None:
         """One date such as 15/01/2024 settles how the others are read."""
@@ -98,7 +103,8 @@ class Clock:
                 return
             self._orders = self._orders & _readings(found).keys() or self._orders
 
-    def _find_factor(self, numbers: Values) -> float:
+    def _find_conversion(self, numbers: Values) -> Callable[[Values], Values]:
+        """Go by the stated unit or, without one, by the numbers' size and step."""
         title, unit = self._column.title, self._column.unit
         steps = np.abs(np.diff(numbers))
         step = float(np.median(steps[steps > 0])) if steps.any() else 1.0
@@ -110,21 +116,32 @@ class Clock:
                     f"rows are {step * factor:g} s apart, too far to follow a pedal. "
                     f"If the times are milliseconds, give --time {title + ':ms'!r}."
                 )
-            return factor
-        for name in ("s", "ms", "us", "ns"):
-            factor = FACTORS["time"][name]
-            is_unix = _UNIX_TIMES_S[0] < numbers[0] * factor < _UNIX_TIMES_S[1]
-            if is_unix and step * factor <= _LIKELY_STEPS_S[1] * 2:
-                return factor
-        as_days_s = (numbers[0] - _SPREADSHEET_EPOCH_DAY) * DAY_S
-        if _UNIX_TIMES_S[0] < as_days_s < _UNIX_TIMES_S[1] and step * DAY_S <= _LIKELY_STEPS_S[1]:
-            return DAY_S
-        if _LIKELY_STEPS_S[0] <= round(step, 6) <= _LIKELY_STEPS_S[1]:
-            self._warn(
-                f"{title!r} states no unit. It steps by {step:g}, so it was read as seconds."
-            )
-            return 1.0
-        return unit_factor("time", None, title)
+            return _scaling(factor)
+        from_units = (_scaling(FACTORS["time"][name]) for name in _UNIX_UNITS)
+        for convert in (*from_units, _from_spreadsheet_days):
+            first_s, next_s = convert(numbers[0] + np.array([0, step]))
+            if _UNIX_TIMES_S[0] < first_s < _UNIX_TIMES_S[1] and next_s - first_s < _SLOW_STEP_S:
+                return convert
+        if not _LIKELY_STEPS_S[0] <= round(step, 6) <= _LIKELY_STEPS_S[1]:
+            return _scaling(unit_factor("time", None, title))  # which refuses
+        if np.isclose(steps, step + 40).any() and (numbers % 100 < 60).all():  # 59, then 100
+            self.period_s = DAY_S
+            return _from_packed_clock
+        self._warn(f"{title!r} states no unit. It steps by {step:g}, so it was read as seconds.")
+        return _scaling(1.0)
+
+
+def _scaling(factor: float) -> Callable[[Values], Values]:
+    return lambda numbers: numbers * factor
+
+
+def _from_spreadsheet_days(days: Values) -> Values:
+    return ((days - _SPREADSHEET_EPOCH_DAY) * DAY_S).round(3)
+
+
+def _from_packed_clock(hhmmss: Values) -> Values:
+    """GPS receivers write 10:00:59.5 as 100059.5."""
+    return hhmmss // 10_000 * HOUR_S + hhmmss // 100 % 100 * 60 + hhmmss % 100
 
 
 def _time_of_day_s(stamp: re.Match[str]) -> float:
@@ -144,21 +161,26 @@ def _readings(found: re.Match[str]) -> dict[str, date]:
     readings = {}
     for order in ("ymd",) if len(first) > 2 else orders:
         parts = dict(zip(order, map(int, (first, second, third)), strict=True))
-        try:
-            readings[order] = date(parts["y"] + 2000 * (parts["y"] < 100), parts["m"], parts["d"])
-        except ValueError:
-            continue
+        for day in _valid_day(parts["y"], parts["m"], parts["d"]):
+            readings[order] = day
     return readings
 
 
 def _days_in_words(text: str) -> set[date]:
-    from dateutil import parser
-
-    try:
-        # What the text leaves out comes from the default, so two defaults give two days.
-        days = {
-            parser.parse(text, default=datetime(2000 + at, at, at), ignoretz=True) for at in (1, 4)
-        }
-    except (ValueError, OverflowError):
+    """Read `15-Jan-2024`, `Mon Jan 15 2024` and `15 janv. 24`."""
+    words = words_of(text)
+    months = [at for word in words for at, name in enumerate(_MONTHS, 1) if re.match(name, word)]
+    numbers = [int(word) for word in words if word.isdigit() and len(word) <= 4]
+    if not months or len(numbers) != 2:
         return set()
-    return {days.pop().date()} if len(days) == 1 else set()
+    day, year = sorted(numbers) if max(numbers) > 31 else numbers
+    return set(
+        _valid_day(year, months[-1], day)
+    )  # a weekday comes first, and may look like a month
+
+
+def _valid_day(year: int, month: int, day: int) -> list[date]:
+    try:
+        return [date(year + 2000 * (year < 100), month, day)]
+    except ValueError:
+        return []

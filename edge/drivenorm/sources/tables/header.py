@@ -18,7 +18,7 @@ _SEPARATORS = ",;\t| "
 _LINE = re.compile(rb"[^\r\n]+")
 _NUMBER_START = re.compile(r"[-+]?\.?\d")
 _CLOCK = re.compile(r"\d:\d\d:\d\d")
-_NUMERIC_ROWS_TO_STOP = 3  # fewer may be the values of an export's details
+_NUMERIC_ROWS_TO_STOP = 10  # fewer may be the values of an export's details
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ def find_header(head: bytes, profile: Profile) -> Header | None:
 
 def _possible_headers(lines: list[str], profile: Profile) -> Iterator[tuple[int, int, int, str]]:
     """Yield the roles named, the width, minus the line's index, and the separator."""
-    numeric_rows = 0
+    numeric_rows, has_likely_header = 0, False
     for at, line in enumerate(lines):
         for separator in _SEPARATORS:
             cells = _cells(line, separator) if separator in line else []
@@ -62,9 +62,11 @@ def _possible_headers(lines: list[str], profile: Profile) -> Iterator[tuple[int,
             if len(titles) < 2:
                 continue
             if 2 * _count_numbers(titles) >= len(titles):
-                numeric_rows += len(titles) > 2 or _count_numbers(titles) == 2
+                numeric_rows += has_likely_header
                 break
             roles = _count_roles(titles, profile)
+            if roles > 1:
+                numeric_rows, has_likely_header = 0, True
             below = [_cells(other, separator) for other in lines[at + 1 : at + 4]]
             fits = [row for row in below if len(row) >= len(titles) and _count_numbers(row)]
             if separator == " ":  # any sentence has spaces

@@ -1,9 +1,11 @@
 import csv
 import io
+import os
 import random
+import subprocess
+import sys
 from contextlib import suppress
 
-import numba
 import numpy as np
 import pytest
 
@@ -14,10 +16,10 @@ from drivenorm_dbc.errors import InputError
 WIDTH = 3
 
 
-def scanned(content, scan=scan_rows):
+def scanned(content):
     cells, rows = np.zeros((WIDTH, 5000), CELL), np.zeros(5000, ROW)
     text = np.frombuffer(content, np.uint8)
-    position, count = scan(text, 0, ord(","), np.arange(WIDTH), -1, cells, rows)
+    position, count = scan_rows(text, 0, ord(","), np.arange(WIDTH), 0, cells, rows)
     return position, cells[:, :count].T
 
 
@@ -54,12 +56,17 @@ def mutated(content, rng):
     return b"".join(parts)
 
 
-def test_mutated_text_is_never_read_out_of_bounds():
-    checked = numba.njit(scan_rows.py_func, boundscheck=True)
+def scan_mutated_text():
     rng = random.Random(2)
-    for _ in range(2000):
+    for _ in range(5000):
         content = mutated(b'10:00:01.5,"1,5",-2e3\r\n"a ""b""",, +.5 \n' * 2, rng)
-        assert scanned(content, checked)[0] <= len(content)
+        assert scanned(content)[0] <= len(content)
+
+
+def test_mutated_text_is_never_read_out_of_bounds(tmp_path):
+    # Only this setting reaches the kernel's helpers, and numba's cache would bypass it.
+    checked = {"NUMBA_BOUNDSCHECK": "1", "NUMBA_OPT": "0", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, __file__], env=os.environ | checked, check=True)
 
 
 @pytest.mark.parametrize(
@@ -80,3 +87,7 @@ def test_a_mutated_table_gives_samples_or_a_message(content, tmp_path):
             list(Recording(path, None).samples())
             read_count += 1
     assert 10 < read_count < 300
+
+
+if __name__ == "__main__":
+    scan_mutated_text()

@@ -59,7 +59,8 @@ FORMS = {
     "bars": PLAIN.replace(",", " | "),
     "aligned with spaces": PLAIN.replace(",", "    "),
     "savetxt": "# " + PLAIN.replace("10.5", "1.050000000000000000e+01"),
-    "titles": "sep=,\nSpeed and pedal, by time\nStart time,10:00\nRate,2\n,,\n" + PLAIN,
+    "titles": "sep=,\nSpeed and pedal, by time\nStart time,10:00\nRate,2,3\nA,1,2\nB,1,2\n,,\n"
+    + PLAIN,
     "empty rows": PLAIN.replace("\n", "\n\n,,\n  \n"),
     "trailing separator": PLAIN.replace("\n", ",\n"),
     "comment, second header": PLAIN.replace("\n1,", "\n# 2nd lap\ntime_s,speed_kmh,pedal_pct\n1,"),
@@ -106,6 +107,7 @@ def test_every_form_gives_the_same_samples(form, read):
         ("1705276800000", "1705276800500", JANUARY_15),
         ("1705276800000000000", "1705276800500000000", JANUARY_15),
         ("45306.5", "45306.500005787", JANUARY_15 + 43_200),
+        ("15-janv.-2024 00:00:01.0", "Mo., 15. Januar 24 00:00:01.5", JANUARY_15 + 1),
         ("1.234,5", "1.235,0", 1234.5),
     ],
 )
@@ -116,6 +118,11 @@ def test_times_as_people_write_them(first, second, first_s, read):
 
 def test_seconds_since_midnight_run_on_past_it(read):
     assert read(with_times([86_399, 0, 1], "SECONDS"))[:, TIME].tolist() == [86_399, 86_400, 86_401]
+
+
+def test_a_clock_without_colons_is_known_by_its_minutes(read):
+    times_s = read(with_times([100058, 100059, 100100, 100101]))[:, TIME]
+    assert times_s.tolist() == [36_058, 36_059, 36_060, 36_061]
 
 
 def test_stamps_are_the_time_whatever_their_title(read):
