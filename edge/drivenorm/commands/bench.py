@@ -22,7 +22,7 @@ _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("log", nargs="?", type=Path, metavar="LOG", help="a CAN log from your vehicle")
-    add("--seconds", type=within(float, 1, 3600), default=5, help="on the paced bus; default 5")
+    add("--seconds", type=within(float, 1, 3600), default=11, help="on the paced bus; default 11")
     add("--disk", type=Path, metavar="DIR", help="a folder on the disk that will hold the store")
     add("--skip-start", action="store_true", help="leave out start-up and memory, the slow part")
     add("-o", "--output", type=Path, metavar="FILE.json", help="write the figures")
