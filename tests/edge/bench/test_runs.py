@@ -1,7 +1,10 @@
+from unittest import mock
+
 import numpy as np
 
-from drivenorm import load_model, score_arrays
+from drivenorm import load_model
 from drivenorm.bench import runs
+from drivenorm.pipeline.aggin import Accumulator
 
 
 def test_the_ticks_that_are_timed_are_those_that_ran_the_network(monkeypatch):
@@ -10,7 +13,7 @@ def test_the_ticks_that_are_timed_are_those_that_ran_the_network(monkeypatch):
     samples[:, 0] = time_s = np.arange(len(samples)) / 10
     samples[:, 1] = 30 - 25 * np.cos(time_s / 5)
     samples[:, 2] = np.maximum(30 * np.sin(time_s / 5), 0)
-    window_count = 10 * score_arrays(*samples.T[:3]).evidence_s
-    # Fed one by one, the last ticks still wait for a later sample.
-    assert 0 <= window_count - len(runs.time_ticks(samples, load_model())) <= 2
-    assert 300 < window_count < 600
+    with mock.patch.object(Accumulator, "add", autospec=True, side_effect=Accumulator.add) as add:
+        timed_count = len(runs.time_ticks(samples, load_model()))
+    assert timed_count == add.call_count
+    assert 300 < timed_count < 600
