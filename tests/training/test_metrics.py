@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from drivenorm_training.metrics import cluster_styles, intraclass_correlation, within_deviation
+from drivenorm_training.metrics import intraclass_correlation, within_deviation
 
 
 def test_icc_gives_the_textbook_value():
@@ -17,7 +17,3 @@ def test_known_variances_are_recovered_from_uneven_groups():
     ]
     assert within_deviation(scores) == pytest.approx(0.3, abs=0.01)
     assert intraclass_correlation(scores) == pytest.approx(0.8, abs=0.02)
-
-
-def test_clusters_are_cut_on_logarithms_and_numbered_upwards():
-    assert cluster_styles([1000, 10, 100, 12, 1500, 130]) == [2, 0, 1, 0, 2, 1]

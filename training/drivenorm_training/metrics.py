@@ -22,12 +22,3 @@ def intraclass_correlation(scores: ScoresByDriver) -> float:
     within = within_deviation(scores) ** 2
     typical_count = (counts.sum() - (counts**2).sum() / counts.sum()) / (len(counts) - 1)
     return float((between - within) / (between + (typical_count - 1) * within))
-
-
-def cluster_styles(scores: Sequence[float], count: int = 3) -> list[int]:
-    """K-means on log scores. Clusters are numbered from the lowest score up."""
-    from sklearn.cluster import KMeans
-
-    means = KMeans(count, n_init=20, random_state=0).fit(np.log(scores).reshape(-1, 1))
-    rank = means.cluster_centers_[:, 0].argsort().argsort()
-    return [int(rank[label]) for label in means.labels_]

@@ -20,7 +20,7 @@ def test_the_power_percentile_agrees_with_numpy():
     rows = cycle_rows("us06")
     mps = rows[:, SPEED] / 3.6
     power = (mps * np.gradient(mps))[np.gradient(mps) > 0.1]
-    expected = np.percentile(power, 95, method='inverted_cdf')
+    expected = np.percentile(power, 95, method="inverted_cdf")
     assert scored(rows).habits.va95_w_per_kg == pytest.approx(expected, abs=0.5)
 
 

@@ -11,9 +11,10 @@ from drivenorm.pipeline.result import Result, summarize
 from drivenorm.pipeline.stream import Pipeline
 from drivenorm.pipeline.trips import Trip
 from drivenorm_dbc.errors import InputError
+from drivenorm_fleet.styles import cluster_styles
 from drivenorm_training.evaluation.estimators import GAE, estimates, score
 from drivenorm_training.evaluation.studies import Drive, Study
-from drivenorm_training.metrics import cluster_styles, intraclass_correlation, within_deviation
+from drivenorm_training.metrics import intraclass_correlation, within_deviation
 from drivenorm_training.simulator.names import ROADS, STYLES
 
 
