@@ -20,20 +20,10 @@ from drivenorm_fleet.cycles.criteria import Assessment, assess
 from drivenorm_fleet.cycles.driving import read_driving
 from drivenorm_fleet.cycles.methods import DEFAULT_METHOD, METHODS, PAPER_METHODS, Recipe
 from drivenorm_fleet.cycles.trace import Floats
+from measuring import DATA, print_header, print_row
 
-DATA = Path(__file__).parents[2] / "shared/data"
 FLEETS = (DATA / "speeds/chicago-cars", DATA / "drives/seat-leon")
 DAY_S = 24 * 3600
-
-
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def print_header(*titles: str) -> None:
-    print()
-    print_row(*titles)
-    print("|---" * len(titles) + "|")
 
 
 def write_days(path: Path, day_kmh: Floats, count: int) -> Path:

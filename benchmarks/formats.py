@@ -30,7 +30,8 @@ from drivenorm.pipeline.signals import PEDAL, SPEED, TIME
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.recording import Recording
 from drivenorm_dbc.plan import compile_plan
-from measuring import DATA, PROFILE, SIGNAL_FLAGS, print_markdown, replay_memory_mib, seconds
+from drivenorm_training.markdown import markdown_table
+from measuring import DATA, PROFILE, SIGNAL_FLAGS, replay_memory_mib, seconds, verdict
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from raw_logs import OTHER_FORMATS, in_format
@@ -163,10 +164,6 @@ def check_same(found: np.ndarray, expected: np.ndarray) -> None:
         np.testing.assert_allclose(theirs[:, 0] - theirs[0, 0], ours[:, 0] - ours[0, 0], atol=2e-4)
 
 
-def verdict(is_met: bool) -> str:
-    return "met" if is_met else "MISSED"
-
-
 class Bench:
     def __init__(self, frames: np.ndarray, python: str | None) -> None:
         self._frames, self._python = frames, python
@@ -236,7 +233,7 @@ def main() -> None:
         "Target",
         "",
     )
-    print_markdown(header, rows)
+    print(markdown_table(header, rows))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@ pip install fastsim
 python benchmarks/fuel.py
 """
 
-from pathlib import Path
-
 import fastsim
 import numpy as np
 
@@ -19,8 +17,9 @@ from drivenorm.pipeline.fuel import (
     relative_aggin_at,
 )
 from drivenorm_dbc.units import KMH_PER_MPS
+from measuring import DATA
 
-CAMRY = Path(__file__).parents[2] / "shared/data/speeds/camry-dyno"
+CAMRY = DATA / "speeds/camry-dyno"
 CAMRY_RUNS = {
     "61811011": "UDDS twice",
     "61811012": "UDDS",

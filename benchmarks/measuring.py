@@ -1,4 +1,4 @@
-"""What the pipeline's and the formats' benchmarks share."""
+"""What the benchmarks share: their data, their clock and their tables."""
 
 import gc
 import resource
@@ -7,10 +7,11 @@ import subprocess
 import sys
 import time
 import timeit
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from drivenorm import Profile, Quantity
+from drivenorm_training.markdown import markdown_row, markdown_table
 
 DATA = Path(__file__).parents[2] / "shared/data"
 DBC = DATA / "can/giulia/repaired.dbc"
@@ -52,6 +53,14 @@ def seconds(run: Callable[[], object], rounds: int = 5) -> float:
     return statistics.median(timeit.repeat(run, gc.enable, cpu_s, rounds, number=1))
 
 
-def print_markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |")
+def print_header(*titles: str) -> None:
+    print(f"\n{markdown_table(titles)}")
+
+
+def print_row(*cells: object) -> None:
+    """At once, since the next row may take minutes."""
+    print(markdown_row(cells), flush=True)
+
+
+def verdict(is_met: bool) -> str:
+    return "met" if is_met else "MISSED"

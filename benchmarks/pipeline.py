@@ -1,8 +1,8 @@
-"""The live tick, decoded tables and start-up, each figure next to its target.
+"""The live tick and start-up, each figure next to its target.
 
     python benchmarks/pipeline.py [--python BASE_INSTALL/bin/python] [PART...]
 
-Everything runs on one core. Raw logs are measured by formats.py.
+Everything runs on one core. Raw logs are measured by formats.py, and decoded tables by tables.py.
 """
 
 import argparse
@@ -17,14 +17,14 @@ from pathlib import Path
 
 import numpy as np
 
-from drivenorm import load_model, score_path
+from drivenorm import load_model
 from drivenorm.bench.device import describe_hardware
 from drivenorm.bench.runs import time_ticks
 from drivenorm.sources.recording import Recording
-from measuring import DATA, REPLAY, SIGNAL_FLAGS, print_markdown, run_python, seconds
+from drivenorm_training.markdown import markdown_table
+from measuring import DATA, REPLAY, SIGNAL_FLAGS, run_python, seconds, verdict
 
 DRIVE = DATA / "drives/f150-dyno/udds-61706003.csv.gz"
-TABLE_TICKS = 1_000_000
 
 IMPORTS = "import numpy, numba, onnxruntime, can, cantools"
 
@@ -42,11 +42,11 @@ def median_us(call: Callable[[], object]) -> float:
 
 
 def at_least(name: str, ratio: float, target: float) -> Row:
-    return name, f"{ratio:.1f}x", f">= {target}x", "met" if ratio >= target else "MISSED"
+    return name, f"{ratio:.1f}x", f">= {target}x", verdict(ratio >= target)
 
 
 def at_most(name: str, value: float, target: float, unit: str) -> Row:
-    return name, f"{value:.2f}{unit}", f"<= {target}{unit}", "met" if value <= target else "MISSED"
+    return name, f"{value:.2f}{unit}", f"<= {target}{unit}", verdict(value <= target)
 
 
 def figure(name: str, text: str) -> Row:
@@ -94,15 +94,6 @@ def tick(setup: Setup) -> Iterator[Row]:
     yield at_most(f"  in bare ONNX Runtime calls of {bare_us:.1f} us", p50 / bare_us, 3, "x")
 
 
-def table(setup: Setup) -> Iterator[Row]:
-    drive = np.genfromtxt(DRIVE, delimiter=",", skip_header=1)[:, 1:3]
-    rows = np.column_stack([np.arange(TABLE_TICKS) / 10, np.resize(drive, (TABLE_TICKS, 2))])
-    path = setup.folder / "table.csv"
-    np.savetxt(path, rows, "%.1f,%.3f,%.2f", header="time_s,speed_kmh,pedal_pct", comments="")
-    name = f"table of {TABLE_TICKS:,} ticks, {score_path(path).distance_km:,.0f} km"
-    yield at_most(name, seconds(lambda: score_path(path)), 1, " s")
-
-
 def start(setup: Setup) -> Iterator[Row]:
     log = setup.folder / "drive.log"
     log.write_bytes(gzip.decompress((DATA / "can/giulia/drive.log.gz").read_bytes()))
@@ -115,7 +106,7 @@ def start(setup: Setup) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (tick, table, start)}
+    parts = {part.__name__: part for part in (tick, start)}
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
     parser.add_argument("--python", help="for start-up; by default this one, without its extras")
@@ -127,7 +118,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         setup = Setup(Path(folder), args.python)
         rows = [row for name in args.parts or parts for row in parts[name](setup)]
-    print_markdown(("", "measured", "target", ""), rows)
+    print(markdown_table(("", "measured", "target", ""), rows))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """Time the scoring of a decoded table of a million rows, in each form, after start-up.
 
-pandas, which only reads the table, is the peer. Times are the best of three, in CPU time.
+pandas, which only reads the table, is the peer. Times are the median of three, in CPU time.
 """
 
 import argparse
 import tempfile
-import time
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +16,7 @@ import pandas as pd
 from drivenorm import score_path
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm_training.simulator.drive import simulate_named
+from measuring import print_header, print_row, seconds
 
 TARGET_S_PER_MILLION = 1.0
 FIRST_ROW = "2024-03-14 06:00"
@@ -50,15 +50,6 @@ def write_forms(rows: pd.DataFrame, folder: Path) -> dict[str, tuple[Path, Calla
     }
 
 
-def best_s(job: Callable[[], object]) -> float:
-    def once_s() -> float:
-        start_s = time.process_time()
-        job()
-        return time.process_time() - start_s
-
-    return min(once_s() for _ in range(3))
-
-
 def peak_mb(job: Callable[[], object]) -> float:
     tracemalloc.start()
     job()
@@ -72,17 +63,23 @@ def main() -> None:
     parser.add_argument("--ticks", type=int, default=1_000_000)
     tick_count = parser.parse_args().ticks
     target_s = TARGET_S_PER_MILLION * tick_count / 1e6
-    print("| Form | MB | Read and score, s | Target, s | pandas reads, s | Peak of arrays, MB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print_header(
+        "Form", "MB", "Read and score, s", "Target, s", "pandas reads, s", "Peak of arrays, MB"
+    )
     with tempfile.TemporaryDirectory() as scratch:
         forms = write_forms(driving(tick_count), Path(scratch))
         expected = score_path(forms["plain CSV"][0]).aggin
         for name, (path, read_with_pandas) in forms.items():
             score = partial(score_path, path)
             np.testing.assert_allclose(score().aggin, expected, rtol=1e-9, err_msg=name)
-            print(
-                f"| {name} | {path.stat().st_size / 1e6:.0f} | {best_s(score):.2f} | {target_s:g} "
-                f"| {best_s(read_with_pandas):.2f} | {peak_mb(score):.0f} |"
+            ours_s, pandas_s = (seconds(job, rounds=3) for job in (score, read_with_pandas))
+            print_row(
+                name,
+                f"{path.stat().st_size / 1e6:.0f}",
+                f"{ours_s:.2f}",
+                f"{target_s:g}",
+                f"{pandas_s:.2f}",
+                f"{peak_mb(score):.0f}",
             )
 
 

@@ -1,6 +1,6 @@
 """The evaluation as Markdown tables and one figure for each study."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from drivenorm.model.bundle import Model
 from drivenorm_training.evaluation.estimators import GAE, RAW, RELATIVE
 from drivenorm_training.evaluation.invariance import changed_score_ratios, vehicle_spreads
 from drivenorm_training.evaluation.quality import ScoredStudy
+from drivenorm_training.markdown import markdown_table
 
 
 def study_section(study: ScoredStudy, model: Model, others: Sequence[Model]) -> Iterator[str]:
@@ -18,7 +19,7 @@ def study_section(study: ScoredStudy, model: Model, others: Sequence[Model]) -> 
     yield f"## {study.name}"
     yield f"{len(drivers)} drivers, {len(study.drives)} drives; {study.left_out} had no score."
     qualities = {name: study.quality(name) for name in study.scores}
-    yield _table(
+    yield markdown_table(
         ("Estimator", "ICC", "Scatter", "Styles right", "Road ratio"),
         (
             (
@@ -46,7 +47,7 @@ def invariance_section(
     study: ScoredStudy, model: Model, duration_s: float, seed: int
 ) -> Iterator[str]:
     yield f"## The same drive, changed ({study.name})"
-    yield _table(
+    yield markdown_table(
         ("AggIn after / before", "Lowest", "5th percentile", "Median", "95th", "Highest"),
         (
             (name, *(f"{ratio:.3f}" for ratio in np.percentile(ratios, [0, 5, 50, 95, 100])))
@@ -55,7 +56,7 @@ def invariance_section(
     )
     yield "## The same driver in five vehicles (built-in simulator)"
     spreads = np.array(vehicle_spreads(model, duration_s, seed)).T
-    yield _table(
+    yield markdown_table(
         ("Largest departure from the driver's mean", "Median driver", "Worst driver"),
         (
             (name, f"{np.median(spread):.0%}", f"{spread.max():.0%}")
@@ -86,7 +87,3 @@ def plot_study(path: Path, study: ScoredStudy) -> None:
 
 def _or_dash(value: float | None, form: str) -> str:
     return "-" if value is None else format(value, form)
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows))

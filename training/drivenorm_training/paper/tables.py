@@ -9,6 +9,7 @@ from scipy.stats import spearmanr, variation
 from sklearn.metrics import precision_recall_fscore_support
 
 from drivenorm_fleet.styles import cluster_styles
+from drivenorm_training.markdown import markdown_table
 from drivenorm_training.paper.experiment import (
     MODEL_BASED,
     PRODUCT,
@@ -56,7 +57,7 @@ def _preface(experiment: Experiment) -> str:
 def _agreement(experiment: Experiment) -> str:
     conditions = experiment.all_roads, experiment.one_road
     reference = experiment.all_roads[MODEL_BASED]
-    return _table(
+    return _section(
         "Rank correlation with the model-based method on all roads",
         ("method", "all roads", "one road"),
         (
@@ -72,7 +73,7 @@ def _verdicts(experiment: Experiment) -> str:
         found = rank_correlation(runs[PRODUCT], runs[MODEL_BASED])
         rows.append((str(seed), f"{found:.3f}", "met" if found >= AGREEMENT_TARGET else "missed"))
     header = "seed of the drivers", "rank correlation", f"target of {AGREEMENT_TARGET}"
-    return _table(f"The {PRODUCT} against the {MODEL_BASED} method, set by set", header, rows)
+    return _section(f"The {PRODUCT} against the {MODEL_BASED} method, set by set", header, rows)
 
 
 def _depths(experiment: Experiment) -> str:
@@ -83,14 +84,14 @@ def _depths(experiment: Experiment) -> str:
         span = f"{min(iterations)} to {max(iterations)}"
         rows.append((str(depth), span, f"{np.median(losses):.4f}", reached))
     header = "hidden layers", "iterations", "median final loss", f"fits that reach {LOSS_GOAL}"
-    return _table("Table 1. Depth of the published gAE", header, rows)
+    return _section("Table 1. Depth of the published gAE", header, rows)
 
 
 def _seeds(experiment: Experiment) -> str:
     seeds = experiment.seeds
     spread = variation([scores(runs) for runs in seeds], ddof=1).mean()
     correlation = np.mean([rank_correlation(*pair) for pair in combinations(seeds, 2)])
-    return _table(
+    return _section(
         "The published gAE from seed to seed",
         ("seeds", "variation of one driver's AggIn", "rank correlation between two seeds"),
         [(str(len(seeds)), f"{spread:.0%}", f"{correlation:.2f}")],
@@ -99,7 +100,7 @@ def _seeds(experiment: Experiment) -> str:
 
 def _scores(experiment: Experiment) -> str:
     by_driver = np.transpose([scores(runs) for runs in experiment.all_roads.values()])
-    return _table(
+    return _section(
         "Table 2. AggIn of each driver",
         ("driver", *experiment.all_roads),
         (
@@ -110,7 +111,7 @@ def _scores(experiment: Experiment) -> str:
 
 
 def _spreads(experiment: Experiment) -> str:
-    return _table(
+    return _section(
         "Table 3. Coefficient of variation over the drivers",
         ("method", "CV"),
         ((name, f"{variation(scores(r), ddof=1):.3f}") for name, r in experiment.all_roads.items()),
@@ -123,7 +124,7 @@ def _styles(experiment: Experiment) -> str:
         both = (style_measures(scores(own), styles) for own in (runs, experiment.one_road[name]))
         rows.append((name, *(f"{value:.2f}" for measures in both for value in measures)))
     header = "method", "all roads: precision", "recall", "F1", "one road: precision", "recall", "F1"
-    return _table("Table 4. Styles found by k-means", header, rows)
+    return _section("Table 4. Styles found by k-means", header, rows)
 
 
 def _costs(experiment: Experiment) -> str:
@@ -142,10 +143,8 @@ def _costs(experiment: Experiment) -> str:
         rows.append((name, *training, f"{1000 * testing_s:.1f}", *tracking))
     header = "method", "iterations", "final loss", "training, s", "testing, ms", "speed error, km/h"
     title = "Table 5. CPU time for one driver, and how well the cycle is followed"
-    return _table(title, (*header, "in the legal band"), rows)
+    return _section(title, (*header, "in the legal band"), rows)
 
 
-def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = "---", *["--:"] * (len(header) - 1)
-    lines = (f"| {' | '.join(cells)} |" for cells in (header, rule, *rows))
-    return "\n".join([f"## {title} (simulated)", "", *lines])
+def _section(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return f"## {title} (simulated)\n\n{markdown_table(header, rows, is_numeric=True)}"
