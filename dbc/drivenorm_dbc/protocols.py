@@ -32,12 +32,10 @@ def key_mask(message: Message) -> int:
         # Only a parameter group that the standard defines means the same from every sender.
         is_generic = message.frame_id & SOURCE_BITS == _J1939_ANY_SOURCE or _is_driving(message)
         return WHOLE_KEY & ~_J1939_PRIORITY_BITS & ~(SOURCE_BITS if is_generic else 0)
-    # OBD-II's first reply id stands for every control unit; any other, for that unit alone.
-    return (
-        _OBD_REPLY_MASKS.get(message_key(message), WHOLE_KEY)
-        if is_obd_reply(message)
-        else WHOLE_KEY
-    )
+    if is_obd_reply(message):
+        # OBD-II's first reply id stands for every control unit; any other, for that unit alone.
+        return _OBD_REPLY_MASKS.get(message_key(message), WHOLE_KEY)
+    return WHOLE_KEY
 
 
 def is_j1939(message: Message) -> bool:

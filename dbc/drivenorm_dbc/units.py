@@ -5,10 +5,11 @@ import re
 from drivenorm_dbc.errors import InputError
 
 KMH_PER_MPS = 3.6
+KMH_PER_MPH = 1.609344
 
 FACTORS = {
     "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0},
-    "speed": {"km/h": 1.0, "mph": 1.609344, "m/s": KMH_PER_MPS},
+    "speed": {"km/h": 1.0, "mph": KMH_PER_MPH, "m/s": KMH_PER_MPS},
     "pedal": {"%": 1.0, "fraction": 100.0, "0-255": 100 / 255},
     "fuel": {"L/h": 1.0, "mL/s": 3.6, "mL/min": 0.06},
 }

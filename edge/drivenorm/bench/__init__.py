@@ -1,1 +1,1 @@
-"""`edge-bench`: what the logger costs on this device. docs/speed.md defines each figure."""
+"""`edge-bench`: what the logger costs on this device. docs/edge-bench.md defines each figure."""

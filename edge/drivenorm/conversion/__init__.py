@@ -15,6 +15,7 @@ from drivenorm.conversion.candump import write_candump
 from drivenorm.conversion.writers import Frames
 from drivenorm.files import replacing
 from drivenorm.pipeline.frames import FD
+from drivenorm.pipeline.signals import MAX_TIME_S
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import Wanted, open_log
 from drivenorm.sources.recording import naming
@@ -37,7 +38,6 @@ _FILE_WRITERS: dict[str, Callable[[Path, Frames], None]] = {
 SUFFIXES = (*_STREAM_WRITERS, *_FILE_WRITERS)
 
 _WITHOUT_BUS_OR_FD = (".csv", ".db")
-_MAX_TIME_S = 1e11
 
 
 def read_frames(log: LogFile, keys_by_name: Mapping[str, int], bus: str | None = None) -> Frames:
@@ -55,8 +55,8 @@ def read_frames(log: LogFile, keys_by_name: Mapping[str, int], bus: str | None =
             frames = batch.frames
             if not raw.has_times:
                 frames["time_s"] = 0
-            if not (abs(frames["time_s"]) < _MAX_TIME_S).all():
-                raise InputError(f"a frame's time is past {_MAX_TIME_S:g} s: the log is damaged.")
+            if not (abs(frames["time_s"]) < MAX_TIME_S).all():
+                raise InputError(f"a frame's time is past {MAX_TIME_S:g} s: the log is damaged.")
             if bus is not None:
                 buses.update(np.unique(_bus_names(frames)).tolist())
                 frames = frames[_bus_names(frames) == bus.encode()]

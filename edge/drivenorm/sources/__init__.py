@@ -1,1 +1,1 @@
-"""Where data comes from: log files, decoded tables and live buses."""
+"""Where data comes from: raw logs, decoded tables and python-can's messages."""

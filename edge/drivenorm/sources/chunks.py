@@ -62,9 +62,6 @@ class LogFile:
             else:
                 yield from map(self._counted, iter(lambda: file.read(size), b""))
 
-    def line_chunks(self) -> Iterator[bytes]:
-        return whole_lines(self.blocks())
-
     @contextmanager
     def plain_path(self) -> Iterator[Path]:
         """For formats that are not read from start to end: the file, or an inflated copy."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from drivenorm.jit import helper, kernel
 from drivenorm.pipeline.signals import STANDSTILL_KMH
-from drivenorm_dbc.units import KMH_PER_MPS
+from drivenorm_dbc.units import KMH_PER_MPH, KMH_PER_MPS
 from drivenorm_fleet.cycles.trace import STOP_S, Floats, Indices
 
 Prefixes: TypeAlias = NDArray[np.float32]
@@ -44,7 +44,6 @@ LAST_KMH, LAST_MODE_SIGN, LAST_SIGN, RESTED_S, ROW_SIZE = range(SUM_COUNT, SUM_C
 
 _MODE_MPS2 = 0.1
 _CREEPING_KMH = 20.0
-_KMH_PER_MPH = 1.609344
 
 
 def sum_trace(trace: Floats) -> Floats:
@@ -151,7 +150,7 @@ def _mode(kmh: float, mps2: float) -> int:
 
 @helper
 def _road_power_kw(kmh: float, mps2: float) -> float:
-    mph, mph_per_s = kmh * (1 / _KMH_PER_MPH), mps2 * (KMH_PER_MPS / _KMH_PER_MPH)
+    mph, mph_per_s = kmh * (1 / KMH_PER_MPH), mps2 * (KMH_PER_MPS / KMH_PER_MPH)
     return mph * (86.3 + 0.0459 * mph * mph + 317 * mph_per_s) * 1e-3
 
 

@@ -18,14 +18,14 @@ from torch import nn
 
 from drivenorm.model.cycle import Cycle
 from drivenorm.pipeline.signals import BRAKE, PEDAL, SPEED, TICKS_PER_S, Rows
-from drivenorm_dbc.units import KMH_PER_MPS
+from drivenorm_dbc.units import KMH_PER_MPH, KMH_PER_MPS
 from drivenorm_training.paper.normalizer import Fit, Normalized, Series, Task, by_second
 from drivenorm_training.simulator.vehicle import Vehicle, drive_mps2, resistance_mps2
 
 _Speed = TypeVar("_Speed", float, Series)
 
 _VEHICLE = Vehicle()
-_BAND_KMH = 2 * 1.609344
+_BAND_KMH = 2 * KMH_PER_MPH
 _STEADY_MPS2 = 0.1
 _SPEED_SCALE_MPS, _GAP_SCALE_MPS = 15.0, 3.0
 _WIDTH, _LEARNING_RATE, _BATCH_SIZE = 24, 0.04, 1024

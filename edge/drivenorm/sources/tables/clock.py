@@ -174,9 +174,8 @@ def _days_in_words(text: str) -> set[date]:
     if not months or len(numbers) != 2:
         return set()
     day, year = sorted(numbers) if max(numbers) > 31 else numbers
-    return set(
-        _valid_day(year, months[-1], day)
-    )  # a weekday comes first, and may look like a month
+    month = months[-1]  # a weekday comes first, and may look like a month
+    return set(_valid_day(year, month, day))
 
 
 def _valid_day(year: int, month: int, day: int) -> list[date]:
