@@ -18,8 +18,7 @@ from drivenorm.pipeline.frames import FD
 from drivenorm.pipeline.signals import MAX_TIME_S
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import Wanted, open_log
-from drivenorm.sources.recording import naming
-from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.errors import InputError, naming
 from drivenorm_dbc.plan import BUS_NAME_BYTES
 
 _STREAM_WRITERS: dict[str, Callable[[BinaryIO, Frames], None]] = {

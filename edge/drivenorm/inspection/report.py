@@ -13,10 +13,10 @@ from drivenorm.inspection.traffic import Stream, Timing, Traffic
 from drivenorm.pipeline.signals import TIME
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import RawLog, Wanted, open_log
-from drivenorm.sources.recording import COMPANION_SUFFIXES, Recording, naming, visible_files
+from drivenorm.sources.recording import COMPANION_SUFFIXES, Recording, visible_files
 from drivenorm.sources.tables.reader import TableReader, open_table
 from drivenorm_dbc.database import Dbc
-from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.errors import InputError, naming
 from drivenorm_dbc.narrowing import EXTENDED_FLAG
 from drivenorm_dbc.plan import compile_plan
 from drivenorm_dbc.profile import Profile, load_profile

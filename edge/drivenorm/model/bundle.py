@@ -19,7 +19,7 @@ from drivenorm.model.network import OUTPUT_NAMES, Network
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.tally import BAND_STARTS_KMH
 from drivenorm.pipeline.windows import FEATURE_NAMES
-from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.errors import InputError, naming
 
 FORMAT = 1
 SHIPPED_BUNDLE = Path(__file__).with_name("default.bundle")
@@ -70,10 +70,8 @@ def load_model(path: str | Path | None = None) -> Model:
         raise InputError(f"{path}: no such model bundle.")
     if path.stat().st_size > MAX_BUNDLE_BYTES:
         raise InputError(f"{path}: over the {MAX_BUNDLE_BYTES >> 20} MiB limit for a bundle.")
-    try:
+    with naming(path):
         return unpack_bundle(path.read_bytes())
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def pack_bundle(manifest: Manifest, onnx_model: bytes) -> bytes:

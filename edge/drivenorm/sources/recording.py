@@ -3,7 +3,6 @@
 import codecs
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +16,7 @@ from drivenorm.sources.raw.mf4 import is_mdf
 from drivenorm.sources.tables.cells import Table
 from drivenorm.sources.tables.reader import TableReader, is_about_driving, open_table
 from drivenorm.store.reader import is_store, read_samples
-from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.errors import InputError, naming
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_dbc.profile import ROLES, Profile
 
@@ -159,17 +158,6 @@ def unknown_format(log: LogFile) -> InputError:
         "Vector, PEAK, Kvaser, SavvyCAN, panda, CANedge, BusMaster and python-can, MF4, and tables "
         "as Parquet, or as CSV with a header such as time_s,speed_kmh,pedal_pct."
     )
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name in front of whatever goes wrong with it."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
 
 
 def natural_order(path: Path) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 
 from drivenorm.pipeline.signals import SPEED, TICKS_PER_S, TIME
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.recording import EmptyRecordingError, Recording, naming, visible_files
-from drivenorm_dbc.errors import InputError
+from drivenorm.sources.recording import EmptyRecordingError, Recording, visible_files
+from drivenorm_dbc.errors import InputError, naming
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_fleet.cycles.gpx import is_gpx, read_gpx
 from drivenorm_fleet.cycles.trace import (
