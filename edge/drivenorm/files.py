@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from isal import igzip
 
 from drivenorm_dbc.errors import InputError
 
@@ -30,6 +32,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+@contextmanager
+def replacing_packed(path: Path) -> Iterator[BinaryIO]:
+    """`replacing`, through gzip if the name ends `.gz`. The same content gives the same bytes."""
+    with ExitStack() as stack:
+        file = stack.enter_context(replacing(path))
+        if path.suffix.lower() == ".gz":
+            file = stack.enter_context(igzip.IGzipFile("", "wb", fileobj=file, mtime=0))
+        yield file
 
 
 def refuse_to_overwrite(output: Path, *inputs: Path) -> None:

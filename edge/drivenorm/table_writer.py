@@ -1,26 +1,19 @@
 """Writing ticks as the plain table."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from isal import igzip
 
-from drivenorm.files import replacing
+from drivenorm.files import replacing_packed
 from drivenorm.pipeline.signals import COLUMNS, TIME, Rows
 
 _DECIMALS = 9  # finer than any signal, and hides the rounding of a DBC's scale
 
 
 def write_table(path: Path, batches: Iterable[Rows]) -> None:
-    with (
-        replacing(path) as stored,
-        igzip.IGzipFile("", "wb", fileobj=stored, mtime=0)
-        if path.suffix == ".gz"
-        else nullcontext(stored) as file,
-    ):
+    with replacing_packed(path) as file:
         file.write(",".join(COLUMNS).encode() + b"\n")
         for ticks in batches:
             file.write(_as_lines(ticks[~np.isnan(ticks[:, TIME])]))

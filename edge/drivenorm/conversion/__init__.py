@@ -13,7 +13,7 @@ from isal import igzip
 from drivenorm.conversion import writers
 from drivenorm.conversion.candump import write_candump
 from drivenorm.conversion.writers import Frames
-from drivenorm.files import replacing
+from drivenorm.files import replacing, replacing_packed
 from drivenorm.pipeline.frames import FD
 from drivenorm.pipeline.signals import MAX_TIME_S
 from drivenorm.sources.chunks import LogFile
@@ -75,9 +75,7 @@ def write_log(path: Path, frames: Frames, warn: Callable[[str], None]) -> None:
     if suffix in _WITHOUT_BUS_OR_FD:
         frames = _noting_losses(frames, suffix, warn)
     with ExitStack() as stack:
-        file = stack.enter_context(replacing(path))
-        if is_gzip:
-            file = stack.enter_context(igzip.IGzipFile("", "wb", fileobj=file, mtime=0))
+        file = stack.enter_context(replacing_packed(path))
         if suffix in _STREAM_WRITERS:
             _STREAM_WRITERS[suffix](file, frames)
             return
