@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from drivenorm.figures import save_figure
 from drivenorm.files import replacing
 from drivenorm.model.cycle import Cycle
 from drivenorm.pipeline.result import Result
-from drivenorm_dbc.errors import InputError
 
 
 def write_trace(path: Path, result: Result, cycle: Cycle) -> None:
@@ -20,8 +20,6 @@ def plot_trace(path: Path, result: Result, cycle: Cycle) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(11, 5), layout="constrained")
-    if (kind := path.suffix[1:].lower()) not in figure.canvas.get_supported_filetypes():
-        raise InputError(f"{path}: name the plot .png, .svg or .pdf.")
     speed, pedal = figure.subplots(2, sharex=True)
     speed.plot(cycle.speed_kmh, color="0.35", linewidth=1)
     speed.set_ylabel("cycle speed (km/h)")
@@ -30,8 +28,7 @@ def plot_trace(path: Path, result: Result, cycle: Cycle) -> None:
     pedal.margins(x=0)
     title = f"{result.path} on {cycle.name}: AggIn {result.aggin:.0f}, {result.style}"
     figure.suptitle(title, parse_math=False)
-    with replacing(path) as file:
-        figure.savefig(file, format=kind)
+    save_figure(path, figure)
 
 
 def _ntp(result: Result, cycle: Cycle) -> np.typing.NDArray[np.float64]:

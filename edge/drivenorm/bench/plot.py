@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from drivenorm.bench.report import END_TO_END, LATENCIES
-from drivenorm.files import replacing
+from drivenorm.figures import save_figure
 
 
 def write_latency_plot(path: Path, latencies_s: dict[str, list[float]], title: str) -> None:
@@ -27,5 +27,4 @@ def write_latency_plot(path: Path, latencies_s: dict[str, list[float]], title: s
         axes.set(xlabel="latency, µs")
         axes.grid(alpha=0.3)
     figure.legend(*flat_out.get_legend_handles_labels(), loc="outside right center")
-    with replacing(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower())
+    save_figure(path, figure)

@@ -6,17 +6,16 @@ Runs the logger on LOG, or on a generated drive of the demo vehicle. It opens no
 import argparse
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 from drivenorm.bench.report import Budget, load_figures, print_report
-from drivenorm.cli.console import print_json, progress, report_error, warn
+from drivenorm.cli.console import print_json, progress, report_error
+from drivenorm.cli.extras import skipped_without_extra
 from drivenorm.cli.options import add_json_option, add_model_option, add_signal_options, within
+from drivenorm.figures import check_figure_name
 from drivenorm.files import refuse_to_overwrite, replacing
 from drivenorm.live.config import chosen_settings
 from drivenorm_dbc.errors import InputError
-
-_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -69,12 +68,11 @@ def run(args: argparse.Namespace) -> int:
     if args.output:
         with replacing(args.output) as file:
             file.write(json.dumps(fields, indent=1).encode() + b"\n")
-    if args.plot and find_spec("matplotlib"):
-        from drivenorm.bench.plot import write_latency_plot
+    if args.plot:
+        with skipped_without_extra(args.plot):
+            from drivenorm.bench.plot import write_latency_plot
 
-        write_latency_plot(args.plot, latencies_s, str(report.hardware["cpu"]))
-    elif args.plot:
-        warn('no plot without the `plot` extra. In the source folder: pip install ".[plot]"')
+            write_latency_plot(args.plot, latencies_s, str(report.hardware["cpu"]))
     breaches = [breach for budget in args.budget if (breach := budget.breach(report.figures))]
     for breach in breaches:
         report_error(breach)
@@ -88,8 +86,8 @@ def _check_paths(args: argparse.Namespace) -> None:
         raise InputError(f"{args.log}: is a folder. Give one of its logs.")
     if args.disk and not args.disk.is_dir():
         raise InputError(f"{args.disk}: no such folder. Give --disk one that exists.")
-    if args.plot and args.plot.suffix.lower() not in _PLOT_SUFFIXES:
-        raise InputError(f"{args.plot}: end the plot's name in {', '.join(_PLOT_SUFFIXES)}.")
+    if args.plot:
+        check_figure_name(args.plot)
     inputs = [Path(given) for given in (args.log, args.model, args.dbc, args.vehicle) if given]
     for output in filter(None, (args.output, args.plot)):
         refuse_to_overwrite(output, *inputs)

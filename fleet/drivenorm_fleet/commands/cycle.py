@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from drivenorm.cli.console import note, print_json, progress, warn
+from drivenorm.cli.extras import skipped_without_extra
 from drivenorm.cli.options import (
     add_json_option,
     add_seed_option,
@@ -17,6 +18,7 @@ from drivenorm.cli.options import (
     chosen_plan,
     within,
 )
+from drivenorm.figures import FIGURE_SUFFIXES, check_figure_name
 from drivenorm.files import refuse_to_overwrite, replacing
 from drivenorm_dbc.errors import InputError
 from drivenorm_fleet.cycles.methods import METHODS, PAPER_METHODS, Recipe
@@ -26,7 +28,6 @@ if TYPE_CHECKING:
     from drivenorm_fleet.cycles.driving import Driving
 
 _STUDIES = ("methods", "walks", "clusters")
-_FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
 _GOOD_RD_PCT = 5  # the paper's bar
 
 
@@ -96,15 +97,14 @@ def _build(args: argparse.Namespace) -> None:
     assessment = assess(cycle.speed_kmh, driving.trace)
     if assessment.mean_rd_pct > _GOOD_RD_PCT:
         warn(f"The mean RD is over {_GOOD_RD_PCT}%. Try more data, more --seconds, or `anneal`.")
+    written = [args.output]
     if figure:
-        try:
+        with skipped_without_extra(figure):
             from drivenorm_fleet.cycles.figure import draw_cycle
-        except ModuleNotFoundError:
-            note('No figure without the `plot` extra. In the source folder: pip install ".[plot]"')
-            figure = None
-        else:
+
             draw_cycle(figure, cycle, driving.trace, f"{args.method}. {verdict(assessment)}")
-    note(f"Wrote {args.output}{f' and {figure}' if figure else ''}.")
+            written.append(figure)
+    note(f"Wrote {' and '.join(map(str, written))}.")
     _report(args, assessment, driving, cycle=str(args.output), method=args.method, seed=args.seed)
 
 
@@ -142,10 +142,10 @@ def _assess(args: argparse.Namespace) -> None:
 def _check_outputs(args: argparse.Namespace) -> Path | None:
     """Refuse, before any work, to write over the data. Return where the figure goes, if at all."""
     output: Path = args.output
-    if output.is_dir() or output.suffix.lower() in (*_FIGURE_SUFFIXES, ".gz"):
+    if output.is_dir() or output.suffix.lower() in (*FIGURE_SUFFIXES, ".gz"):
         raise InputError(f"{output}: the cycle is a plain CSV file. Name one, such as cycle.csv.")
-    if args.figure and args.figure.suffix.lower() not in _FIGURE_SUFFIXES:
-        raise InputError(f"{args.figure}: a figure's name ends in {', '.join(_FIGURE_SUFFIXES)}.")
+    if args.figure:
+        check_figure_name(args.figure)
     refuse_to_overwrite(output, *args.paths)
     if any(path.resolve() in output.resolve().parents for path in args.paths):
         if output.exists():

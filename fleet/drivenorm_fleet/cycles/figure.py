@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from drivenorm.files import replacing
+from drivenorm.figures import save_figure
 from drivenorm_fleet.cycles.build import BuiltCycle
 from drivenorm_fleet.cycles.clusters import Clusters
 from drivenorm_fleet.cycles.criteria import safd_pct
@@ -32,8 +32,7 @@ def draw_cycle(path: Path, cycle: BuiltCycle, trace: Floats, title: str) -> None
     top_pct = max(data_pct.max(), cycle_pct.max())
     _draw_safd(axes["D"], data_pct, top_pct, "Data")
     _draw_safd(axes["Y"], cycle_pct, top_pct, "Cycle")
-    with replacing(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower())
+    save_figure(path, figure)
 
 
 def _draw_trace(axes: Axes, cycle: BuiltCycle, title: str) -> None:

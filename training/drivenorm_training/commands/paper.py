@@ -9,6 +9,7 @@ from pathlib import Path
 
 from drivenorm.cli.console import note, progress
 from drivenorm.cli.options import add_model_option, add_seed_option
+from drivenorm.figures import save_figure
 from drivenorm_dbc.errors import InputError
 
 
@@ -41,7 +42,6 @@ def run(args: argparse.Namespace) -> None:
         tables = markdown(experiment, drawn)
         file.write(tables.encode())
     for name, figure in drawn.items():
-        with replacing(args.output / name) as file:
-            figure.savefig(file, format="png")
+        save_figure(args.output / name, figure)
     print(tables, end="")
     note(f"Wrote tables.md and the figures to {args.output}.")

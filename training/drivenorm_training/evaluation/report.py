@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from drivenorm.files import replacing
+from drivenorm.figures import save_figure
 from drivenorm.model.bundle import Model
 from drivenorm_training.evaluation.estimators import GAE, RAW, RELATIVE
 from drivenorm_training.evaluation.invariance import changed_score_ratios, vehicle_spreads
@@ -81,8 +81,7 @@ def plot_study(path: Path, study: ScoredStudy) -> None:
         axes.set_xticks(ranks, drivers, rotation=90, parse_math=False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     figure.suptitle(study.name, parse_math=False)
-    with replacing(path) as file:
-        figure.savefig(file, format="png", dpi=90)
+    save_figure(path, figure, dpi=90)
 
 
 def _or_dash(value: float | None, form: str) -> str:

@@ -1,0 +1,23 @@
+"""Saving a matplotlib figure. Light to import, so that a name is checked before any work."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from drivenorm.files import replacing
+from drivenorm_dbc.errors import InputError
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+FIGURE_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+def check_figure_name(path: Path) -> None:
+    if path.suffix.lower() not in FIGURE_SUFFIXES:
+        raise InputError(f"{path}: end a figure's name in one of {', '.join(FIGURE_SUFFIXES)}.")
+
+
+def save_figure(path: Path, figure: "Figure", dpi: float | Literal["figure"] = "figure") -> None:
+    check_figure_name(path)
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=dpi)
