@@ -1,9 +1,6 @@
-"""Writing rows as CSV and Parquet."""
+"""Writing the fleet's trips as Parquet."""
 
-import csv
-import io
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -18,17 +15,6 @@ TRIPS_FORMAT = "1"
 
 _TRIPS_PER_ROW_GROUP = 4096
 _ARROW_TYPES = {str: pa.string(), float: pa.float64(), datetime: pa.timestamp("ms", "UTC")}
-# Where a spreadsheet would start a formula. In much of Europe it starts a new cell at a semicolon.
-_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
-
-
-def write_csv(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(columns)
-    writer.writerows([_cell(row[name]) for name in columns] for row in rows)
-    with replacing(path) as file:
-        file.write(text.getvalue().encode())
 
 
 @contextmanager
@@ -50,7 +36,3 @@ def writing_trips(path: Path) -> Iterator[Callable[[list[Row]], None]]:
     with replacing(path) as file, pq.ParquetWriter(file, schema) as writer:
         yield add
         flush()
-
-
-def _cell(value: object) -> object:
-    return _FORMULA_START.sub("'", value) if isinstance(value, str) else value

@@ -4,8 +4,6 @@
 """
 
 import argparse
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,6 +13,7 @@ from typing import TYPE_CHECKING
 from drivenorm.cli.console import note, print_json, warn
 from drivenorm.cli.options import add_json_option, add_model_option
 from drivenorm.cli.results import print_scores, trip_name
+from drivenorm.spreadsheet import write_csv
 from drivenorm_dbc.errors import InputError
 
 if TYPE_CHECKING:
@@ -101,18 +100,5 @@ def _totals(
 
 
 def _write_csv(path: Path, records: list["TripRecord"]) -> None:
-    from drivenorm.files import replacing
-
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(_CSV_COLUMNS)
-    for record in records:
-        fields = record.to_dict() | {"warnings": " ".join(record.result.warnings)}
-        table.writerow(_as_text(fields[column]) for column in _CSV_COLUMNS)
-    with replacing(path) as file:
-        file.write(text.getvalue().encode())
-
-
-def _as_text(cell: object) -> object:
-    """Keep a spreadsheet from running a driver's id as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@")) else cell
+    rows = (each.to_dict() | {"warnings": " ".join(each.result.warnings)} for each in records)
+    write_csv(path, _CSV_COLUMNS, rows)

@@ -20,6 +20,7 @@ from drivenorm.cli.options import (
     within,
 )
 from drivenorm.cli.results import print_scores
+from drivenorm.spreadsheet import write_csv
 from drivenorm_dbc.errors import InputError
 from drivenorm_fleet.output import CACHE_FOLDER, DRIVERS, GROUPS, NAMES, REPORT, TRIPS
 
@@ -55,7 +56,6 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm_fleet.report.page import write_report
     from drivenorm_fleet.rows import GROUP_COLUMNS, driver_row, group_row
     from drivenorm_fleet.standings import find_standings
-    from drivenorm_fleet.tables import write_csv
 
     model = load_model(args.model)
     fleet = _score(_read_roster(args), (args.model or SHIPPED_BUNDLE).read_bytes(), args)
