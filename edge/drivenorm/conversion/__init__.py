@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from isal import igzip
 
 from drivenorm.conversion import writers
 from drivenorm.conversion.candump import write_candump
 from drivenorm.conversion.writers import Frames
-from drivenorm.files import replacing, replacing_packed
+from drivenorm.files import replacing_packed
 from drivenorm.pipeline.frames import FD
 from drivenorm.pipeline.signals import MAX_TIME_S
 from drivenorm.sources.chunks import LogFile

@@ -167,13 +167,13 @@ def test_a_trip_is_unusual_only_among_its_own_drivers(tmp_path, cli):
 def test_trips_are_listed_by_driver_and_exported(tmp_path, cli):
     assert cli("trips", "--store", tmp_path / "new", "--json").json == []
     with writing(tmp_path) as store:
-        records = [log_trip(store, driver)[0] for driver in ("=1+1", "ann", "ann")]
+        records = [log_trip(store, driver)[0] for driver in (" =1;@2", "ann", "ann")]
     assert "all 2 of ann" in cli("trips", "--store", tmp_path).out
     listed = cli("trips", "--store", tmp_path, "--driver", "ann", "--json").json
     assert [trip["id"] for trip in listed] == [record.id for record in records[1:]]
 
     assert cli("trips", "--store", tmp_path, "-o", tmp_path / "trips.csv").status == 0
     rows = list(csv.DictReader((tmp_path / "trips.csv").read_text().splitlines()))
-    assert [row["driver"] for row in rows] == ["'=1+1", "ann", "ann"]
+    assert [row["driver"] for row in rows] == ["' =1;'@2", "ann", "ann"]
     assert float(rows[0]["aggin"]) == records[0].result.aggin
     assert cli("trips", "--store", tmp_path, "-o", tmp_path / DATABASE_NAME).status == 1
