@@ -10,6 +10,8 @@ from isal import igzip
 
 from drivenorm_dbc.errors import InputError
 
+_NO_LOG_SUFFIXES = {".html", ".json", ".pdf", ".png", ".pt", ".svg", ".toml"}
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -45,8 +47,17 @@ def replacing_packed(path: Path) -> Iterator[BinaryIO]:
 
 
 def refuse_to_overwrite(output: Path, *inputs: Path) -> None:
-    if any(output.exists() and given.exists() and output.samefile(given) for given in inputs):
+    """An input that is a folder stands for every file in it that could be a log."""
+    if not output.exists():
+        return
+    if any(given.exists() and output.samefile(given) for given in inputs):
         raise InputError(f"{output}: is also an input. Name another file to write.")
+    if output.suffix.lower() not in _NO_LOG_SUFFIXES and lies_in(output, *inputs):
+        raise InputError(f"{output}: lies among the inputs. Remove it, or write somewhere else.")
+
+
+def lies_in(path: Path, *folders: Path) -> bool:
+    return any(folder.resolve() in path.resolve().parents for folder in folders)
 
 
 def sync_folder(folder: Path) -> None:

@@ -19,7 +19,7 @@ from drivenorm.cli.options import (
     within,
 )
 from drivenorm.figures import FIGURE_SUFFIXES, check_figure_name
-from drivenorm.files import refuse_to_overwrite, replacing
+from drivenorm.files import lies_in, refuse_to_overwrite, replacing
 from drivenorm_dbc.errors import InputError
 from drivenorm_fleet.cycles.methods import METHODS, PAPER_METHODS, Recipe
 
@@ -147,11 +147,7 @@ def _check_outputs(args: argparse.Namespace) -> Path | None:
     if args.figure:
         check_figure_name(args.figure)
     refuse_to_overwrite(output, *args.paths)
-    if any(path.resolve() in output.resolve().parents for path in args.paths):
-        if output.exists():
-            raise InputError(
-                f"{output}: lies among the inputs. Remove it, or write somewhere else."
-            )
+    if lies_in(output, *args.paths):
         warn(f"{output}: lies among the inputs. Move it, or a later run will read it as driving.")
     is_stream = output.exists() and not output.is_file()
     return args.figure or (None if args.no_figure or is_stream else output.with_suffix(".png"))

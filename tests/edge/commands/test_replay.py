@@ -82,6 +82,20 @@ def test_an_output_never_replaces_the_input(cli, table):
     assert table.read_bytes() == before
 
 
+def test_an_output_never_replaces_a_log_in_an_input_folder(cli, table):
+    before = table.read_bytes()
+    for command, flag in (("replay", "--trace"), ("decode", "-o")):
+        outcome = cli(command, table.parent, flag, table)
+        assert (outcome.status, table.read_bytes()) == (1, before)
+        assert "among the inputs" in outcome.err
+
+
+def test_a_plot_in_an_input_folder_can_be_drawn_again(cli, table):
+    (plot := table.with_name("a.svg")).touch()
+    assert cli("replay", table.parent, "--plot", plot).status == 0
+    assert b"<svg" in plot.read_bytes()
+
+
 def test_without_its_extra_a_plot_is_skipped_and_training_says_what_to_install(table, tmp_path):
     def run_without_extras(*args):
         code = (
