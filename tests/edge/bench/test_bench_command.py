@@ -39,7 +39,8 @@ def test_a_run_on_the_demo_vehicle_measures_everything(cli, tmp_path):
 
 
 def test_a_real_log_is_held_against_an_earlier_run_and_budgets(cli, giulia, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    monkeypatch.delitem(sys.modules, "drivenorm.bench.plot", raising=False)
     earlier = tmp_path / "earlier.json"
     earlier.write_text('{"format": 1, "tick_p50_us": 1e9}')
     budgets = ("tick_p50_us=0", "tick_p99_us=1e9", "replay_frames_per_s=1e15", "memory_mib=220")
