@@ -15,7 +15,7 @@ from drivenorm.pipeline.windows import GATE_FEATURE, SPEED_FEATURE, SPEED_SCALE_
 from drivenorm.sources.recording import Recording
 from drivenorm_dbc.units import KMH_PER_MPS
 from drivenorm_training.simulator.drive import follow_trace, simulate
-from drivenorm_training.simulator.driver import PROPORTIONAL, Driver, random_driver
+from drivenorm_training.simulator.driver import Driver, random_driver
 from drivenorm_training.simulator.road import ROAD_KINDS, Road, build_road, varied
 from drivenorm_training.simulator.sensors import random_sensors
 from drivenorm_training.simulator.vehicle import (
@@ -36,7 +36,6 @@ from drivenorm_training.stretches import (
 
 _DRIVE_S = 900
 _STYLE_RANGE_MPS2 = (0.65, 3.2)
-_ABRUPT_SHARE, _UNDER_WAY_SHARE, _RUN_UP_S = 0.15, 0.4, 60
 _BRISKNESS_RANGE = (0.6, 1.8)
 _REAL_STRETCH_S = 200  # of accelerating, which is about ten minutes of driving
 _MIN_STRETCH_S = 20
@@ -49,17 +48,8 @@ def varied_drives(
     """A random driver in a random vehicle, on a random road of each kind."""
     style_mps2 = np.exp(rng.uniform(*np.log(_STYLE_RANGE_MPS2)))
     driver, vehicle = random_driver(rng, style_mps2, rng.uniform(0.2, 1)), random_vehicle(rng)
-    if rng.random() < _ABRUPT_SHARE:  # closes even a small gap in speed at full strength
-        driver = driver._replace(
-            law=PROPORTIONAL, gain_per_s=rng.uniform(0.8, 1.6), foot_lag_s=0.15
-        )
-    drives = []
-    for kind in ROAD_KINDS.values():
-        # Some start under way. Otherwise one launch would do the work of a whole motorway.
-        skipped_s = _RUN_UP_S * (rng.random() < _UNDER_WAY_SHARE)
-        road = build_road(varied(kind, rng), duration_s + skipped_s, rng)
-        drives.append(simulate(driver, vehicle, road, rng)[skipped_s * TICKS_PER_S :])
-    return driver, vehicle, drives
+    roads = [build_road(varied(kind, rng), duration_s, rng) for kind in ROAD_KINDS.values()]
+    return driver, vehicle, [simulate(driver, vehicle, road, rng) for road in roads]
 
 
 def simulated_group(cycle: Cycle, rng: np.random.Generator) -> Group:
