@@ -1,5 +1,6 @@
 """Writing a file so that a failure or a power cut leaves the old one or the whole new one."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,14 +20,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Name a file to write.")
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-        with path.open("wb") as file:
+        with _naming_write_errors(path), path.open("wb") as file:
             yield file
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        with partial.open("wb") as file:
+        with _naming_write_errors(path, partial), partial.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -34,6 +35,17 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     finally:
         partial.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+@contextmanager
+def _naming_write_errors(path: Path, partial: Path | None = None) -> Iterator[None]:
+    """A full disk names no file, and a closed folder one that the user never gave."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.ENOSPC or (partial and error.filename == str(partial)):
+            error.filename = str(path)
+        raise
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -20,6 +21,11 @@ def note(text: str) -> None:
 
 def warn(text: str) -> None:
     note(f"warning: {text}")
+
+
+def warn_about(path: str | Path, text: str) -> None:
+    """A file's warnings carry its name for when it lies in a folder. Say it only once."""
+    warn(f"{path}: {text.removeprefix(f'{Path(path).name}: ')}")
 
 
 def report_error(text: str) -> None:

@@ -56,6 +56,12 @@ def add_signal_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--bus", help="which of a log's buses carries them")
 
 
+def named_files(args: argparse.Namespace) -> list[Path]:
+    """What the signal and model options name, which no output may replace."""
+    given = (getattr(args, name, None) for name in ("vehicle", "dbc", "model"))
+    return [Path(name) for name in given if name and Path(name).is_file()]
+
+
 def chosen_profile(args: argparse.Namespace) -> "Profile | None":
     import msgspec
 

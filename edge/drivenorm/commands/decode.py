@@ -6,8 +6,11 @@ Times are on the log's own clock, and the pedal is as logged: neither zeroed nor
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import progress, warn
-from drivenorm.cli.options import add_signal_options, chosen_plan
+from drivenorm.cli.console import progress, warn_about
+from drivenorm.cli.options import add_signal_options, chosen_plan, named_files
+from drivenorm_dbc.errors import InputError
+
+_OTHER_FORMATS = {".json", ".mat", ".mf4", ".parquet", ".xls", ".xlsx", ".zip"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +27,9 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm.sources.recording import Recording
     from drivenorm.table_writer import write_table
 
-    refuse_to_overwrite(args.output, args.path)
+    if args.output.suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"{args.output}: decode writes CSV. End the name in .csv or .csv.gz.")
+    refuse_to_overwrite(args.output, args.path, *named_files(args))
     grid, plan = Grid(), chosen_plan(args)
     with progress(str(args.path)) as advance:
         needs_pedal = bool(plan and plan.profile.pedal)
@@ -34,4 +39,4 @@ def run(args: argparse.Namespace) -> None:
             (ticks for samples in recording.samples() for ticks in grid.resample(samples)),
         )
     for warning in (*recording.warnings, *grid.warnings()):
-        warn(f"{args.path}: {warning}")
+        warn_about(args.path, warning)

@@ -9,7 +9,15 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivenorm.cli.console import note, print_json, print_table, printable, progress, warn
+from drivenorm.cli.console import (
+    note,
+    print_json,
+    print_table,
+    printable,
+    progress,
+    warn,
+    warn_about,
+)
 from drivenorm.cli.options import add_json_option, add_signal_options, chosen_profile
 from drivenorm_dbc.errors import InputError
 
@@ -47,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     if not found.columns and any(getattr(args, role) for role in ("time", *ROLES)):
         warn("flags name only a table's columns here. To change a signal, edit the profile.")
     for warning in found.warnings:
-        warn(f"{found.path}: {warning}")
+        warn_about(str(found.path), warning)
     if args.json:
         print_json(msgspec.to_builtins(found))
     else:

@@ -8,9 +8,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivenorm.cli.console import print_json, progress, report_error, warn
-from drivenorm.cli.extras import skipped_without_extra
-from drivenorm.cli.options import add_json_option, add_model_option, add_signal_options, chosen_plan
+from drivenorm.cli.console import print_json, progress, report_error, warn, warn_about
+from drivenorm.cli.extras import missing_extra, skipped_without_extra
+from drivenorm.cli.options import (
+    add_json_option,
+    add_model_option,
+    add_signal_options,
+    chosen_plan,
+    named_files,
+)
 from drivenorm.cli.report import offer_report
 from drivenorm.cli.results import print_result
 from drivenorm_dbc.errors import InputError
@@ -37,25 +43,25 @@ def run(args: argparse.Namespace) -> int:
     from drivenorm.files import refuse_to_overwrite
     from drivenorm.sources.recording import Recording
 
-    for output in filter(None, (args.trace, args.plot)):
-        if len(args.paths) > 1:
-            raise InputError(f"{output} can hold one input. Replay one at a time, or a folder.")
-        refuse_to_overwrite(output, Path(args.paths[0]))
-    if args.report:
-        refuse_to_overwrite(args.report, *map(Path, args.paths))
+    if len(args.paths) > 1 and (output := args.trace or args.plot):
+        raise InputError(f"{output} can hold one input. Replay one at a time, or a folder.")
+    for output in filter(None, (args.trace, args.plot, args.report)):
+        refuse_to_overwrite(output, *map(Path, args.paths), *named_files(args))
     plan, model = chosen_plan(args), load_model(args.model)
     failure_count = 0
     for at, path in enumerate(args.paths):
         try:
             with progress(path) as advance:
                 result = score_recording(Recording(Path(path), plan, advance), model)
-        except InputError as error:  # one bad file must not cost the others their scores
-            report_error(str(error))
+        except (InputError, ModuleNotFoundError) as error:  # must not cost the others their scores
+            report_error(
+                str(error) if isinstance(error, InputError) else f"{path}: {missing_extra(error)}"
+            )
             failure_count += 1
             continue
         result = replace(result, path=path)
         for warning in result.warnings:
-            warn(f"{path}: {warning}")
+            warn_about(path, warning)
         if args.json:
             print_json(result.to_dict())
         else:

@@ -46,6 +46,8 @@ class LogFile:
         if not self._head:
             if not self.path.is_file():
                 self.path.stat()
+                if self.path.is_dir():
+                    raise InputError("is a folder. Give one of its files.")
                 raise InputError("not a regular file. Save the data to a file first.")
             for block in LogFile(self.path).blocks(HEAD_BYTES):
                 self._head = (self._head + block)[:HEAD_BYTES]

@@ -1,7 +1,9 @@
 """One recorded input, a file or a folder of files, as one stream of samples."""
 
 import codecs
+import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -21,7 +23,10 @@ from drivenorm_dbc.plan import DecodePlan
 from drivenorm_dbc.profile import ROLES, Profile
 
 MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
-COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json"}
+COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json", ".ini"}
+
+_OPENING_ROWS = 50
+_FIRST_DATE_S = 1e9  # earlier times are from a clock that starts with each file
 
 
 class EmptyRecordingError(InputError):
@@ -69,6 +74,8 @@ class Recording:
             log.block_bytes = self._block_bytes
             for index, samples in enumerate(self._read(log, decoder)):
                 if index == 0 and samples[0, TIME] < latest_s - MAX_OVERLAP_S:
+                    if samples[0, TIME] > _FIRST_DATE_S:
+                        log.warn("starts before the file before it ends. Both were counted.")
                     yield BREAK
                 latest_s = samples[-1, TIME]
                 yield samples
@@ -114,6 +121,7 @@ class Recording:
 
     def _files_in_time_order(self) -> list[Path]:
         starts_s: dict[Path, float] = {}
+        by_opening: dict[bytes, list[Path]] = defaultdict(list)
         for path in visible_files(self.path):
             if path.suffix.lower() in COMPANION_SUFFIXES or self._is_read_elsewhere(path):
                 continue
@@ -124,8 +132,22 @@ class Recording:
                 continue
             # Whole seconds, so that files which each start their own clock stay in name order.
             starts_s[path] = np.inf if first is None else first[0, TIME] // 1
+            if first is not None:
+                by_opening[first[:_OPENING_ROWS].tobytes()].append(path)
+        for alike in (paths for paths in by_opening.values() if len(paths) > 1):
+            originals: dict[bytes, Path] = {}
+            for path in alike:
+                if (original := originals.setdefault(self._digest(path), path)) != path:
+                    self.warnings.append(f"Left out {path}: it is a copy of {original}.")
+                    del starts_s[path]
         self.frame_count = 0
         return sorted(starts_s, key=starts_s.__getitem__)
+
+    def _digest(self, path: Path) -> bytes:
+        digest = hashlib.sha256()
+        for samples in self._read(LogFile(path), self._new_decoder()):
+            digest.update(samples.tobytes())
+        return digest.digest()
 
     def _report_on_signals(self, decoder: Decoder) -> None:
         absences = decoder.absences()

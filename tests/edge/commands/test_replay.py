@@ -116,3 +116,37 @@ def test_help_loads_no_dependency():
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "argparse" in loaded
     assert not loaded & {"can", "cantools", "numba", "numpy", "onnxruntime", "rich", "torch"}
+
+
+def test_a_folder_may_hold_its_own_trace_and_windows_litter(cli, table):
+    folder = table.parent
+    (folder / "desktop.ini").write_text("[.ShellClassInfo]", encoding="utf-16")
+    [before] = cli("replay", folder, "--json", "--trace", folder / "trace.csv").json
+    [after] = cli("replay", folder, "--json").json
+    assert after["aggin"] == before["aggin"]
+
+
+def test_a_warning_names_its_file_once(cli, table):
+    table.write_bytes(table.read_bytes()[:-25])
+    assert cli("replay", table).err.count(table.name) == 1
+
+
+def test_a_missing_extra_costs_only_its_own_input(cli, table, monkeypatch):
+    parquet = table.with_suffix(".parquet")
+    parquet.write_bytes(b"PAR1")
+    monkeypatch.delitem(sys.modules, "drivenorm.sources.tables.parquet", raising=False)
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    outcome = cli("replay", parquet, table, "--json")
+    assert (outcome.status, len(outcome.json)) == (1, 1)
+    assert f"{parquet}: needs the `tables` extra" in outcome.err
+
+
+@pytest.mark.parametrize("output", ["/dev/full", "car.toml", "out.parquet"])
+def test_an_output_that_cannot_be_written_is_named(output, cli, table, monkeypatch):
+    monkeypatch.chdir(table.parent)
+    profile = table.with_name("car.toml")
+    profile.write_text("format = 1\n")
+    outcome = cli("decode", table, "--vehicle", profile, "-o", output)
+    assert outcome.status == 1
+    assert f"drivenorm: {output}: " in outcome.err
+    assert profile.read_text() == "format = 1\n"

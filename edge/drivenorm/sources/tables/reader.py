@@ -44,6 +44,8 @@ def open_table(log: LogFile, profile: Profile) -> Table | None:
 
 def is_about_driving(table: Table, profile: Profile) -> bool:
     """Tell a drive from some other table that lies in the same folder."""
+    if any(heading.title == "ntp_pct" for heading in table.headings):  # from `replay --trace`
+        return False
     for role in ("speed", "pedal"):
         with suppress(InputError):
             if candidates(role, table.headings, profile):
@@ -178,6 +180,13 @@ class TableReader:
                 f"If it is milliseconds, give --time {self.time.title + ':ms'!r}."
             )
         steps_s = np.diff(time_s)
+        leaps_back = np.flatnonzero(steps_s < -1)
+        leap_count = min(len(leaps_back), np.count_nonzero(steps_s > 1))
+        if leap_count > 20 + len(steps_s) / 50 and not self._long_form:  # which is merged later
+            raise InputError(
+                f"{block.where(rows[leaps_back[0] + 1])}: the rows are not in time order, here "
+                f"and often after. Sort them by {self.time.title}."
+            )
         for at in np.flatnonzero((steps_s[1:] < 0) & (steps_s[:-1] > 0)).tolist():
             if time_s[at + 2] >= 1 and 0 < 1000 * time_s[at + 2] - time_s[at + 1] < 2 * steps_s[at]:
                 raise InputError(

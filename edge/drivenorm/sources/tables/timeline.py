@@ -7,10 +7,13 @@ import numpy as np
 
 from drivenorm.pipeline.signals import COLUMN_COUNT, SPEED, TIME, TRIP_TIMEOUT_S, Rows
 from drivenorm.sources.tables.clock import Clock
+from drivenorm_dbc.errors import InputError
 
 _MAX_WRAP_GAP_SHARE = 1 / 12  # of the period; a longer gap looks like a clock that was reset
 _MIN_REPEATED_STAMPS = 3  # fewer are doubled rows, not a coarse clock
 _MAX_ROWS_PER_STAMP = 100_000
+_MAX_COARSE_STEP_S = 5.0
+_MAX_ROWS_AT_ONE_TIME = 5000
 
 
 def in_running_time(batches: Iterable[Rows], clock: Clock) -> Iterator[Rows]:
@@ -18,6 +21,7 @@ def in_running_time(batches: Iterable[Rows], clock: Clock) -> Iterator[Rows]:
     if (first := next(batches, None)) is None:
         return
     steps_s = np.diff(first[:, TIME])
+    _refuse_rounded_times(steps_s)
     batches = chain([first], batches)
     steps_back = np.count_nonzero((steps_s < 0) & (steps_s > -TRIP_TIMEOUT_S))
     if steps_back > 2 * np.count_nonzero(steps_s > 0):
@@ -28,6 +32,19 @@ def in_running_time(batches: Iterable[Rows], clock: Clock) -> Iterator[Rows]:
     if len(repeated_stamps) >= _MIN_REPEATED_STAMPS and steps_s.any() and not (steps_s % 1).any():
         batches = _spread(batches, float(np.median(np.abs(steps_s[steps_s != 0]))))
     yield from batches
+
+
+def _refuse_rounded_times(steps_s: Rows) -> None:
+    """Spreading rows over a long step would make up their accelerations."""
+    if len(moves_s := np.abs(steps_s[steps_s != 0])):
+        is_rounded = len(steps_s) > 20 * len(moves_s) + 100 and moves_s.min() > _MAX_COARSE_STEP_S
+    else:
+        is_rounded = len(steps_s) > _MAX_ROWS_AT_ONE_TIME
+    if is_rounded:
+        raise InputError(
+            "the times are rounded to many seconds, as in a spreadsheet's 1.70531E+09. "
+            "Export them again with all their digits."
+        )
 
 
 def in_time_order(batches: Iterator[Rows], signal_count: int) -> Iterator[Rows]:

@@ -302,3 +302,17 @@ def test_a_table_without_a_pedal_can_be_decoded(cli, shared, tmp_path):
     ticks = np.genfromtxt(tmp_path / "out.csv", delimiter=",", skip_header=1)[::10]
     expected = np.loadtxt(source, delimiter=",", skiprows=1) * [1, 3.6, 1.609344]
     np.testing.assert_allclose(ticks[:, [TIME, FUEL, SPEED]], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (["1.70531E+09"] * 6000, "rounded"),
+        (np.float32(1.7e9 + np.arange(6000) / 10).tolist(), "rounded"),
+        (np.random.default_rng(0).permutation(6000) / 10, "not in time order"),
+    ],
+    ids=["spreadsheet", "float32", "sorted by another column"],
+)
+def test_times_that_cannot_be_followed_are_refused(times, cause, read):
+    with pytest.raises(InputError, match=cause):
+        read(with_times(times, "time_s"))
