@@ -13,11 +13,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from drivenorm.live.lean import lean_imports
+from drivenorm_training.markdown import markdown_row, markdown_table
+
+if TYPE_CHECKING:
+    from standins.kvaser import Adapter
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
@@ -27,7 +33,7 @@ TRIP_MINUTES = 30
 STANDING_S = 3  # before the saturated drive: a model is changed only between trips
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=20, help="of the saturated bus; 0 skips it")
     parser.add_argument("--hours", type=int, default=3, help="of accelerated driving")
@@ -39,18 +45,18 @@ def main():
         return
     # Not in /tmp, which may be memory and count no writes.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
-        print("| Measure | Measured | Target |\n|---|---|---|", flush=True)
+        print(markdown_table(("Measure", "Measured", "Target")), flush=True)
         if args.seconds:
             saturate(Path(scratch), args.seconds)
         if args.hours:
             drive_for_hours(Path(scratch), args.hours)
 
 
-def print_row(measure, measured, target=""):
-    print(f"| {measure} | {measured} | {target} |", flush=True)
+def print_row(measure: str, measured: object, target: object = "") -> None:
+    print(markdown_row((measure, measured, target)), flush=True)
 
 
-def saturate(folder, seconds):
+def saturate(folder: Path, seconds: int) -> None:
     from standins.kvaser import Adapter, build_library
     from standins.logger import LoggerProcess
 
@@ -80,7 +86,7 @@ def saturate(folder, seconds):
     print_row(f"As a share of Notifier + cantools ({peer_us:.2f} µs)", share, "at most 0.33")
 
 
-def staged_update(folder):
+def staged_update(folder: Path) -> tuple[str, Callable[[], None]]:
     """Update another store. Return the model, and a function that moves it to the logger's."""
     from drivenorm.update.install import update
     from standins.releases import Publisher
@@ -89,14 +95,14 @@ def staged_update(folder):
     release = publisher.publish("newer")
     update(str(publisher.path), publisher.root, staged, channel="stable", device="", deadline_s=600)
 
-    def install():
+    def install() -> None:
         for path in (*staged.glob("models/*.bundle"), staged / "models/ledger"):
             path.rename(folder / "store/models" / path.name)
 
     return release.model, install
 
 
-def saturated_bus(seconds):
+def saturated_bus(seconds: int) -> np.ndarray:
     """The demo vehicle's three messages at 100 Hz, among frames that nobody wants."""
     from standins.kvaser import RECORD, as_records
     from standins.vehicle import drive
@@ -112,8 +118,10 @@ def saturated_bus(seconds):
     return records
 
 
-def cpu_s_on_bus(process, adapter, once_on=lambda: None):
-    def cpu_s_after(event):
+def cpu_s_on_bus(
+    process: subprocess.Popen[Any], adapter: "Adapter", once_on: Callable[[], None] = lambda: None
+) -> float:
+    def cpu_s_after(event: str) -> float:
         while not any(line.startswith(event) for line in adapter.journal):
             if process.poll() is not None:
                 raise SystemExit("the reader ended early")
@@ -126,7 +134,7 @@ def cpu_s_on_bus(process, adapter, once_on=lambda: None):
     return cpu_s_after("end") - before_s
 
 
-def run_peer():
+def run_peer() -> None:
     """Only decodes the wanted messages: it scores and stores nothing."""
     import can
     import cantools
@@ -136,7 +144,7 @@ def run_peer():
     database = cantools.database.load_file(load_profile("demo").dbc)
     wanted = {message.frame_id: message for message in database.messages}
 
-    def decode(frame):
+    def decode(frame: can.Message) -> None:
         if message := wanted.get(frame.arbitration_id):
             message.decode(frame.data, decode_choices=False)
 
@@ -145,7 +153,7 @@ def run_peer():
     time.sleep(3600)
 
 
-def drive_for_hours(folder, hours):
+def drive_for_hours(folder: Path, hours: int) -> None:
     from standins.vehicle import drive, receptions
 
     [(whole, _)] = list(receptions(drive(TRIP_MINUTES), slice_s=1e6))[:1]
@@ -155,14 +163,14 @@ def drive_for_hours(folder, hours):
     subprocess.run([*command, str(hours)], check=True)
 
 
-def endure(folder, hours):
+def endure(folder: str, hours: str) -> None:
     """Step the service through trips on a made-up clock, with a commit every 4 s of driving."""
     from drivenorm.live.buses.source import Reception
     from drivenorm.live.config import Settings
     from drivenorm.live.service import Service
     from drivenorm.store.records import Counts
 
-    def counter(file, name):
+    def counter(file: str, name: str) -> int:
         return int(re.search(rf"^{name}:\s+(\d+)", Path(f"/proc/self/{file}").read_text(), re.M)[1])
 
     frames, store = np.load(f"{folder}/frames.npy"), Path(folder) / f"store-{hours}"

@@ -3,6 +3,9 @@
 import json
 import subprocess
 import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 from debian import unpack
 from system import install_system
@@ -22,7 +25,7 @@ CPU revision\t: 3
 """
 
 
-def compare_demo(work):
+def compare_demo(work: Path) -> Iterator[tuple[bool, str]]:
     qemu = unpack(work / "qemu", ["qemu-user-static"]) / "usr/bin/qemu-aarch64-static"
     root = work / "root"
     python, environment = install_system(root, "arm64")
@@ -39,6 +42,6 @@ def compare_demo(work):
         )
 
 
-def _demo(python, environment):
+def _demo(python: Sequence[str | Path], environment: dict[str, str] | None) -> list[dict[str, Any]]:
     printed = subprocess.check_output([*python, "-c", _DEMO], env=environment, text=True)
     return [json.loads(line) for line in printed.splitlines()]

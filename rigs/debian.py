@@ -3,10 +3,11 @@
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 
-def require_installed(packages):
+def require_installed(packages: Iterable[str]) -> None:
     if not shutil.which("dpkg"):
         raise SystemExit("The rigs need Debian on x86-64.")
     missing = [
@@ -18,7 +19,7 @@ def require_installed(packages):
         raise SystemExit(f"As root, run: apt-get update && apt-get install {' '.join(missing)}")
 
 
-def unpack(root, packages, architecture=None):
+def unpack(root: Path, packages: Sequence[str], architecture: str | None = None) -> Path:
     """With an architecture, the packages come with all their dependencies."""
     done = root / ".unpacked"
     if done.exists():
@@ -35,12 +36,12 @@ def unpack(root, packages, architecture=None):
     return root
 
 
-def kernel_package():
+def kernel_package() -> str:
     dependencies = subprocess.check_output(["apt-cache", "depends", "linux-image-amd64"], text=True)
     return dependencies.split("Depends:")[1].split()[0]
 
 
-def _download_whole(state, packages, architecture):
+def _download_whole(state: Path, packages: Sequence[str], architecture: str) -> None:
     for folder in ("lists/partial", "archives/partial"):
         (state / folder).mkdir(parents=True)
     (state / "status").touch()
@@ -56,5 +57,5 @@ def _download_whole(state, packages, architecture):
     _run(*apt, "install", "--download-only", "--no-install-recommends", *packages)
 
 
-def _run(*command, cwd=None):
+def _run(*command: str | Path, cwd: str | None = None) -> None:
     subprocess.run(command, check=True, cwd=cwd)

@@ -11,11 +11,15 @@ import socket
 import subprocess
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any, TypeAlias
 
 from debian import kernel_package, unpack
 from system import install_system
+
+Report: TypeAlias = dict[str, Any]  # one line of JSON from the guest
 
 _MODULES = "virtio_pci virtio_blk crc32c_generic ext4 can can-raw vcan kvaser_pci"
 _SCRIPT = Path(__file__).with_name("in_guest.py")
@@ -41,7 +45,7 @@ cp -r '{system}/kernels' /run
 
 
 class Guest:
-    def __init__(self, work):
+    def __init__(self, work: Path) -> None:
         self._work, self._state = work, work / "booted.state"
         self.console = work / "console.log"
         debs = unpack(work / "debs", [kernel_package(), "busybox-static"])
@@ -50,7 +54,7 @@ class Guest:
         self._pack_initramfs(debs, self._build_system(work / "system"))
         self._boot_and_save()
 
-    def new_disk(self, name, content=None, size="64M"):
+    def new_disk(self, name: str, content: str | Path | None = None, size: str = "64M") -> Path:
         path = self._work / f"{name}.ext4"
         path.unlink(missing_ok=True)
         command = ["/sbin/mkfs.ext4", "-qF", "-m0", *(["-d", content] if content else [])]
@@ -58,7 +62,7 @@ class Guest:
         return path
 
     @contextmanager
-    def start(self, disk, *scenario):
+    def start(self, disk: Path, *scenario: object) -> Iterator[Iterator[Report]]:
         """Yield what the guest reports, as it does. Leaving the block cuts its power."""
         with self._running(disk, "-monitor", "none", "-incoming", "exec:cat booted.state") as qemu:
             reports = self._reports(qemu)
@@ -68,7 +72,7 @@ class Guest:
             self.cut_power = qemu.kill
             yield (report for report in reports if "waiting" not in report)
 
-    def _boot_and_save(self):
+    def _boot_and_save(self) -> None:
         monitor_option = "-monitor", "unix:monitor,server=on,wait=off"
         with (
             self._running(self.new_disk("unused"), *monitor_option) as qemu,
@@ -81,12 +85,12 @@ class Guest:
                 monitor.makefile("rb").read()
             list(reports)
 
-    def _await_prompt(self, reports):
+    def _await_prompt(self, reports: Iterator[Report]) -> None:
         if not next(reports, None):
             raise SystemExit(f"the guest did not start; see {self.console}")
 
     @contextmanager
-    def _running(self, disk, *options):
+    def _running(self, disk: Path, *options: str) -> Iterator[subprocess.Popen[bytes]]:
         command = [*_QEMU.split(), *options, "-kernel", self._kernel, "-initrd", "initramfs"]
         command += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
         command += ["-drive", "file=system.ext4,format=raw,if=virtio,readonly=on"]
@@ -101,14 +105,14 @@ class Guest:
                 limit.cancel()
                 qemu.kill()
 
-    def _reports(self, qemu):
+    def _reports(self, qemu: subprocess.Popen[bytes]) -> Iterator[Report]:
         with self.console.open("ab", 0) as console:
             for line in qemu.stdout:
                 console.write(line)
                 if line.startswith(b"@") and line.endswith(b"}\r\n"):
                     yield json.loads(line[1:])
 
-    def _build_system(self, system):
+    def _build_system(self, system: Path) -> str:
         """Write the guest's read-only disk, and return the script that starts Python from it."""
         python, environment = install_system(system, "amd64", ["iproute2"])
         environment["NUMBA_CPU_NAME"] = "generic"
@@ -122,7 +126,7 @@ class Guest:
         exported = " ".join(f"{name}='{value}'" for name, value in environment.items())
         return _INIT.format(system=system, python=python, environment=exported)
 
-    def _pack_initramfs(self, debs, init):
+    def _pack_initramfs(self, debs: Path, init: str) -> None:
         root = self._work / "root"
         shutil.rmtree(root, ignore_errors=True)
         root.mkdir()
@@ -145,11 +149,11 @@ class Guest:
         subprocess.run(archive, input=names.encode(), cwd=root, check=True, capture_output=True)
 
 
-def _in_load_order(modules):
+def _in_load_order(modules: Path) -> list[str]:
     needs = dict(line.split(":") for line in (modules / "modules.dep").read_text().splitlines())
     order = {}
 
-    def add(module):
+    def add(module: str) -> None:
         for needed in needs[module].split():
             add(needed)
         order[module] = None

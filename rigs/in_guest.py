@@ -12,6 +12,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
@@ -23,15 +24,15 @@ DRIVENORM = sys.executable, "-m", "drivenorm"
 RNDRESEEDCRNG = 0x5207
 
 
-def report(**fields):
+def report(**fields: object) -> None:
     os.write(1, f"\n@{json.dumps(fields)}\n".encode())
 
 
-def check(has_passed, finding):
+def check(has_passed: object, finding: str) -> None:
     report(passed=bool(has_passed), finding=finding)
 
 
-def link_up(name, listen_only):
+def link_up(name: str, listen_only: bool) -> None:
     subprocess.run(["ip", "link", "set", name, "down"], check=True)
     settings = f"type can bitrate 500000 listen-only {'on' if listen_only else 'off'}"
     subprocess.run(["ip", "link", "set", name, "up", *settings.split()], check=True)
@@ -40,7 +41,7 @@ def link_up(name, listen_only):
 class Vehicle:
     """Speeds up and slows down for ever, and never stops."""
 
-    def __init__(self, on_driven=lambda time_s: None):
+    def __init__(self, on_driven: Callable[[float], None] = lambda time_s: None) -> None:
         link_up("can1", listen_only=False)
         self._bus = socket.socket(socket.AF_CAN, socket.SOCK_RAW, socket.CAN_RAW)
         self._bus.bind(("can1",))
@@ -48,12 +49,12 @@ class Vehicle:
         self.paused = threading.Lock()
         threading.Thread(target=self._drive, daemon=True).start()
 
-    def send(self, identifier, data):
+    def send(self, identifier: int, data: bytes) -> int:
         while True:
             with suppress(OSError):  # the transmit queue is full
                 return self._bus.send(struct.pack("=IB3x8s", identifier, 8, data))
 
-    def _drive(self):
+    def _drive(self) -> None:
         while True:
             phase = time.monotonic() / 3
             with self.paused:
@@ -63,12 +64,17 @@ class Vehicle:
             time.sleep(0.1)
 
 
-def drive(synchronous=None):
+def drive(synchronous: str | None = None) -> None:
     """Run the logger, and report each commit of a trip once the store has acknowledged it."""
     from drivenorm.cli.main import main
     from drivenorm.store import writer
+    from drivenorm.store.records import Changes
 
-    def reporting_commit(store, changes, commit=writer.StoreWriter.commit):
+    def reporting_commit(
+        store: writer.StoreWriter,
+        changes: Changes,
+        commit: Callable[..., bool] = writer.StoreWriter.commit,
+    ) -> bool:
         records = list(changes.trips.values())
         if is_done := commit(store, changes):
             for record in records:
@@ -83,7 +89,7 @@ def drive(synchronous=None):
     main(["run", *FLAGS])
 
 
-def list_trips():
+def list_trips() -> None:
     import numpy as np
 
     from drivenorm.store.reader import read_samples, read_trips, verify
@@ -97,7 +103,7 @@ def list_trips():
         report(id=record.id, status=record.status, end_s=trip.end_s, ticks=ticks, aggin=aggin)
 
 
-def report_model():
+def report_model() -> None:
     from drivenorm.update.ledger import ModelFolder
 
     faults = []
@@ -105,15 +111,15 @@ def report_model():
     report(active=models[0] if models else None, faults=faults)
 
 
-def update(release, last_step, is_syncing):
+def update(release: int, last_step: int | None, is_syncing: bool) -> None:
     """Report the model at hand, update, and wait for the cut after that many syncs and renames."""
     from drivenorm.cli.main import main
     from drivenorm.update import install, selftest
 
     steps = []
 
-    def counted(call):
-        def take_step(*arguments):
+    def counted(call: Callable[..., object]) -> Callable[..., None]:
+        def take_step(*arguments: object) -> None:
             call(*arguments)
             steps.append(call)
             if len(steps) == last_step:
@@ -133,28 +139,28 @@ def update(release, last_step, is_syncing):
     signal.pause()
 
 
-def metric(name):
+def metric(name: str) -> float | None:
     lines = METRICS.read_text().splitlines() if METRICS.exists() else []
     return next((float(x.split()[1]) for x in lines if x.startswith(f"drivenorm_{name} ")), None)
 
 
-def eventually(condition, timeout_s=90):
+def eventually(condition: Callable[[], object], timeout_s: float = 90) -> object:
     give_up_s = time.monotonic() + timeout_s
     while not condition() and time.monotonic() < give_up_s:
         time.sleep(0.3)
     return condition()
 
 
-def receives():
+def receives() -> object:
     before = metric("frames_total")
     return eventually(lambda: metric("bus_up") and metric("frames_total") > before + 100)
 
 
-def link_count(name):
+def link_count(name: str) -> int:
     return int(Path(f"/sys/class/net/can0/statistics/{name}").read_text())
 
 
-def faults():
+def faults() -> None:
     vehicle = Vehicle()
     link_up("can0", listen_only=False)
     refused = subprocess.run([*DRIVENORM, "run", *FLAGS], capture_output=True, text=True)
@@ -189,7 +195,7 @@ def faults():
     report(done=True)
 
 
-def virtual_link():
+def virtual_link() -> None:
     """What the emulated cards cannot carry: CAN FD, and the controller's own error frames."""
     from drivenorm.live.buses.opening import open_source
     from drivenorm.live.clock import SteadyClock
@@ -218,12 +224,12 @@ def virtual_link():
     check(is_kept, "the kernel passes a J1939 message from any sender, and no other")
 
 
-def flap():
+def flap() -> None:
     link_up("can0", listen_only=True)
     check(eventually(lambda: metric("outages_total") == 1) and receives(), "a link flap recovers")
 
 
-def unplug():
+def unplug() -> None:
     card = Path("/sys/class/net/can0/device").resolve()
     driver = (card / "driver").resolve()
     (driver / "unbind").write_text(card.name)
@@ -235,13 +241,13 @@ def unplug():
     check(is_noticed and is_refused and receives(), "unplugging recovers, and only when silent")
 
 
-def step_clock():
+def step_clock() -> None:
     for step_s in (-3600, 86400):
         time.clock_settime(time.CLOCK_REALTIME, time.time() + step_s)
         check(receives(), f"frames go on after a clock step of {step_s} s")
 
 
-def fill_disk():
+def fill_disk() -> None:
     filler = Path("/data/filler")
     with filler.open("wb", buffering=0) as file:
         for size in (1 << 20, 1 << 10):
@@ -255,8 +261,8 @@ def fill_disk():
     check(is_noticed and has_recovered, "scoring goes on with a full disk, and storing recovers")
 
 
-def overflow(logger, vehicle):
-    def settled_counts():
+def overflow(logger: subprocess.Popen[bytes], vehicle: Vehicle) -> None:
+    def settled_counts() -> tuple[float | None, ...]:
         time.sleep(10)
         return metric("frames_total"), metric("lost_frames_total"), link_count("rx_packets")
 
@@ -286,7 +292,7 @@ SCENARIOS = {
 }
 
 
-def load():
+def load() -> None:
     """Do what is slow and needs no disk, before the guest's state is saved."""
     from drivenorm import load_model
     from drivenorm.live.config import Settings
@@ -297,7 +303,7 @@ def load():
     warm_up(Settings(vehicle="demo").plan(), load_model())
 
 
-def run_scenario():
+def run_scenario() -> None:
     while not select.select([sys.stdin], [], [], 0.2)[0]:
         report(waiting=True)
     now_s, scenario, *parameters = json.loads(line := input())

@@ -2,6 +2,13 @@
 
 import random
 import threading
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+from guest import Guest, Report
+
+Cut: TypeAlias = tuple[list[Report], float]
 
 MAX_LOST_S = 5
 CONTROL_CUTS = 2
@@ -9,7 +16,7 @@ CONTROL_CUTS = 2
 _SCORED_AFTER_S = 70  # the first trip is long enough for a score
 
 
-def cut_power(guest, cut_count):
+def cut_power(guest: Guest, cut_count: int) -> Iterator[tuple[bool, str]]:
     disk, control_disk = guest.new_disk("power"), guest.new_disk("control")
     chance = random.Random(0)
 
@@ -31,7 +38,9 @@ def cut_power(guest, cut_count):
     yield lost > 0, f"with syncing off, {CONTROL_CUTS} cuts lost {lost} commits (target: some)"
 
 
-def _drive_and_cut(guest, scenario, disk, lengths_s):
+def _drive_and_cut(
+    guest: Guest, scenario: str, disk: Path, lengths_s: Sequence[float]
+) -> tuple[list[Cut], dict[str, Report]]:
     """Return each start's acknowledged commits and last moment of driving, and the stored trips."""
     cuts = []
     for length_s in lengths_s:
@@ -50,10 +59,10 @@ def _drive_and_cut(guest, scenario, disk, lengths_s):
         return cuts, {report["id"]: report for report in reports}
 
 
-def _count_lost_commits(cuts, stored):
+def _count_lost_commits(cuts: list[Cut], stored: dict[str, Report]) -> int:
     """A commit is kept if both its trip and its samples reach as far as it said."""
 
-    def is_kept(commit):
+    def is_kept(commit: Report) -> object:
         trip = stored.get(commit["id"])
         return trip and trip["end_s"] >= commit["end_s"] and trip["ticks"] >= commit["ticks"]
 

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,7 @@ RIGS = ("faults", "power", "updates", "aarch64")
 PACKAGES = ("e2fsprogs", "qemu-system-x86")  # the rest is unpacked under --work
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", action="append", choices=RIGS, help="may be repeated")
     parser.add_argument("--cuts", type=int, default=20, help="while driving; default 20")
@@ -38,7 +39,7 @@ def main():
     return bool(failures)
 
 
-def survive_faults(guest):
+def survive_faults(guest: Guest) -> Iterator[tuple[bool, str]]:
     with guest.start(guest.new_disk("faults"), "faults") as reports:
         for report in reports:
             if "done" in report:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tomllib
+from collections.abc import Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -13,7 +14,9 @@ PROJECT = Path(__file__).parents[1]
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
-def install_system(root, architecture, packages=()):
+def install_system(
+    root: Path, architecture: str, packages: Sequence[str] = ()
+) -> tuple[Path, dict[str, str]]:
     """Return its Python, and the environment that runs it. Libraries have this machine's pins."""
     unpack(root, ["python3", "libstdc++6", *packages], architecture)
     python, site = (root / "usr/bin/python3").resolve(), root / "site"
@@ -28,7 +31,7 @@ def install_system(root, architecture, packages=()):
     return python, {"PYTHONPATH": str(site), "PYTHONHOME": str(root / "usr")}
 
 
-def _pins():
+def _pins() -> Iterator[str]:
     wanted = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
     for line in wanted:
         name = line.partition(">")[0]

@@ -3,8 +3,11 @@
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
+
+from guest import Guest, Report
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -13,7 +16,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 STEPS_BEFORE_END = (19, 14, 7, 6, 5, 4, 3, 2, 1, 0)
 
 
-def cut_updates(guest):
+def cut_updates(guest: Guest) -> Iterator[tuple[bool, str]]:
     control = len(STEPS_BEFORE_END) + 2
     disk, models = _disk_with_repositories(guest, control)
     _, whole = _update(guest, disk, 1)
@@ -33,7 +36,7 @@ def cut_updates(guest):
         new += not after["faults"] and after["active"] == models[release]
     broken = len(STEPS_BEFORE_END) - old - new
     yield (
-        old and new and not broken,
+        bool(old and new and not broken),
         f"{len(STEPS_BEFORE_END)} cuts among {whole['steps']} syncs and renames left the old model "
         f"{old} times, the new one {new} times, and neither {broken} times (target 0)",
     )
@@ -43,7 +46,7 @@ def cut_updates(guest):
     yield is_lost, "with syncing off, a finished update is lost"
 
 
-def _disk_with_repositories(guest, count):
+def _disk_with_repositories(guest: Guest, count: int) -> tuple[Path, dict[int, str]]:
     """Return a disk with a repository as it was after each release, and the models by release."""
     from standins.releases import Publisher
 
@@ -56,7 +59,9 @@ def _disk_with_repositories(guest, count):
         return guest.new_disk("updates", scratch), models
 
 
-def _update(guest, disk, release, last_step=None, is_syncing=True):
+def _update(
+    guest: Guest, disk: Path, release: int, last_step: int | None = None, is_syncing: bool = True
+) -> tuple[Report, Report]:
     """Return the model that the guest started with, and how far its update got."""
     with guest.start(disk, "update", release, last_step, is_syncing) as reports:
         start, end = next(reports, None), next(reports, None)
