@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drivenorm.live.lean import lean_imports
+from drivenorm.cli.lean import lean_imports
 from drivenorm_training.markdown import markdown_row, markdown_table
 
 if TYPE_CHECKING:

@@ -1,13 +1,17 @@
 """A DBC: its messages, loaded by cantools as they are asked for, and its signals by name."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from pathlib import Path
-
-from cantools.database.can import Database, Message, Signal
+from typing import TYPE_CHECKING
 
 from drivenorm_dbc.errors import InputError, nearest_names
 from drivenorm_dbc.narrowing import MessageText, SignalText, legal_name, narrow
+
+if TYPE_CHECKING:
+    from cantools.database.can import Message, Signal
 
 MAX_DBC_BYTES = 64 << 20
 _MAX_MULTIPLEXER_VALUES = 1 << 16  # cantools builds a decoder for each
@@ -95,12 +99,9 @@ class Dbc:
                 self.repairs.append(f"{text.name}: left out {signal.name}, which is malformed")
 
 
-def load_dbc(path: Path) -> Database:
-    """Load every message."""
-    return Database(Dbc(path).messages(), strict=False)
-
-
 def _parse(text: MessageText, signals: list[SignalText]) -> Message | None:
+    from cantools.database.can import Database  # slow to import, and tables need no DBC
+
     for signal in signals:
         spans = re.findall(r"(\d{1,20})-(\d{1,20})", signal.statements.get("SG_MUL_VAL_", ""))
         if sum(abs(int(last) - int(first)) for first, last in spans) > _MAX_MULTIPLEXER_VALUES:

@@ -1,14 +1,15 @@
 """Compiling a profile's signals into arrays that one numba kernel can run."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from cantools.database.can import Message, Signal
 from numpy.typing import NDArray
 
 from drivenorm_dbc import protocols
@@ -17,6 +18,9 @@ from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.narrowing import EXTENDED_FLAG as EXTENDED_FLAG
 from drivenorm_dbc.profile import ROLES, Profile, Quantity, Switch
 from drivenorm_dbc.units import unit_factor
+
+if TYPE_CHECKING:
+    from cantools.database.can import Message, Signal
 
 BUS_NAME_BYTES = 16  # the longest Linux interface name, with its terminator
 MAX_DATA_BYTES = 64

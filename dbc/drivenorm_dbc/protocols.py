@@ -1,10 +1,14 @@
 """What a DBC leaves unsaid: J1939's and OBD-II's rules, and which codes are not measurements."""
 
-import re
+from __future__ import annotations
 
-from cantools.database.can import Message, Signal
+import re
+from typing import TYPE_CHECKING
 
 from drivenorm_dbc.narrowing import EXTENDED_FLAG, ID_MASK
+
+if TYPE_CHECKING:
+    from cantools.database.can import Message, Signal
 
 WHOLE_KEY = EXTENDED_FLAG | ID_MASK
 SOURCE_BITS = 0xFF

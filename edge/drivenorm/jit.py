@@ -10,6 +10,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 # One element of a structured array. Inside numba its fields are attributes.
@@ -58,7 +59,9 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: object, context: object) -> object:
         try:
-            return super().load_overload(signature, context)
+            # numba would first import its whole compiler, which cached code does not need.
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)
         except Exception:  # unpickling damaged bytes can raise anything
             with suppress(OSError):
                 self.flush()

@@ -12,7 +12,7 @@ from drivenorm.model.cycle import Cycle, road_load_mps2
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import Wanted, open_log
-from drivenorm_dbc.database import load_dbc
+from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_dbc.profile import load_profile
@@ -68,7 +68,7 @@ def read_traffic(log: Path, plan: DecodePlan) -> Traffic:
 def write_demo_log(path: Path, cycle: Cycle) -> None:
     """Write a candump log of the cycle's first minutes, on a bus of 1,000 frames a second."""
     profile = load_profile(DEMO_VEHICLE)
-    messages = load_dbc(Path(profile.dbc)).messages
+    messages = Dbc(Path(profile.dbc)).messages()
     per_tick = _DEMO_SENDS_PER_TICK * (len(messages) + len(_DEMO_OTHER_FRAMES))
     with path.open("w") as file:
         for tick, values in enumerate(_demo_signals(cycle)):

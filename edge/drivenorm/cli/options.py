@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from drivenorm.cli.lean import lean_imports
+
 if TYPE_CHECKING:
     from drivenorm_dbc.plan import DecodePlan
     from drivenorm_dbc.profile import Profile
@@ -80,4 +82,5 @@ def chosen_plan(args: argparse.Namespace) -> "DecodePlan | None":
     from drivenorm_dbc.plan import compile_plan
 
     profile = chosen_profile(args)
-    return compile_plan(profile) if profile else None
+    with lean_imports():
+        return compile_plan(profile) if profile else None

@@ -7,9 +7,9 @@ import argparse
 from dataclasses import asdict
 
 from drivenorm.cli.console import print_json, printable
+from drivenorm.cli.lean import lean_imports
 from drivenorm.cli.options import add_json_option, within
 from drivenorm.live.config import add_settings_options, chosen_settings
-from drivenorm.live.lean import lean_imports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from drivenorm.cli.console import print_json, warn
+from drivenorm.cli.lean import lean_imports
 from drivenorm.cli.options import add_json_option
 from drivenorm.cli.results import print_scores, trip_name
 from drivenorm.live.config import add_settings_options, chosen_settings
-from drivenorm.live.lean import lean_imports
 
 if TYPE_CHECKING:
     from drivenorm.live.status import Status

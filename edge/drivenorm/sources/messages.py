@@ -1,13 +1,18 @@
 """python-can's messages as frame batches."""
 
+from __future__ import annotations
+
 import struct
 from collections.abc import Container, Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-from can import Message
 
 from drivenorm.pipeline.frames import FRAME, FrameBatch
 from drivenorm_dbc.plan import BUS_NAME_BYTES, EXTENDED_FLAG, MAX_DATA_BYTES, encode_bus
+
+if TYPE_CHECKING:
+    from can import Message
 
 _pack_frame = struct.Struct(f"=dII{BUS_NAME_BYTES}s{MAX_DATA_BYTES}s").pack
 

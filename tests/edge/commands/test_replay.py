@@ -150,3 +150,11 @@ def test_an_output_that_cannot_be_written_is_named(output, cli, table, monkeypat
     assert outcome.status == 1
     assert f"drivenorm: {output}: " in outcome.err
     assert profile.read_text() == "format = 1\n"
+
+
+def test_a_table_is_scored_without_loading_the_can_libraries(table):
+    script = "import sys, drivenorm; drivenorm.score_path(sys.argv[1]); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, table], capture_output=True, text=True)
+    loaded = set(done.stdout.split())
+    assert "onnxruntime" in loaded
+    assert not loaded & {"can", "cantools", "asammdf", "pandas"}

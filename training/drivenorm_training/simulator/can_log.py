@@ -7,7 +7,7 @@ import can
 import numpy as np
 
 from drivenorm.pipeline.signals import SPEED, TIME, Rows
-from drivenorm_dbc.database import load_dbc
+from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.profile import ROLES, load_profile
 
@@ -20,12 +20,12 @@ _CRUISE_ACTIVE = 2
 def demo_messages(ticks: Rows) -> Iterator[can.Message]:
     """Yield each of the demo DBC's messages once a tick, encoded by cantools."""
     profile = load_profile(DEMO_VEHICLE)
-    database = load_dbc(Path(profile.dbc))
+    messages = Dbc(Path(profile.dbc)).messages()
     names = [getattr(profile, role).signal.partition(".")[2] for role in ROLES]
     for tick in ticks.tolist():
         values = dict(zip(names, tick[SPEED:], strict=True))
         values["CRUISE_STATE"] *= _CRUISE_ACTIVE
-        for message in database.messages:
+        for message in messages:
             signals = {signal.name: values[signal.name] for signal in message.signals}
             if not np.isnan(sum(signals.values())):
                 yield can.Message(

@@ -1,4 +1,4 @@
-"""Keeping the logger as small with every extra installed as without."""
+"""Keeping a command as small and quick with every extra installed as without."""
 
 import sys
 from collections.abc import Iterator
