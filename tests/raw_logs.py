@@ -9,7 +9,8 @@ import numpy as np
 from drivenorm.pipeline.frames import FRAME
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import Wanted, open_log
-from drivenorm_dbc.plan import EXTENDED_FLAG, bus_name
+from drivenorm_dbc.keys import EXTENDED_FLAG
+from drivenorm_dbc.plan import bus_name
 
 CASES = Path(__file__).with_name("cases")
 X = EXTENDED_FLAG

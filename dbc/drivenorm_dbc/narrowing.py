@@ -8,9 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-EXTENDED_FLAG = 1 << 31  # marks a 29-bit id in a DBC, and in a frame's key
-ID_MASK = (1 << 29) - 1
-MAX_STANDARD_ID = 0x7FF
+from drivenorm_dbc.keys import EXTENDED_FLAG, MAX_ID, MAX_STANDARD_ID
 
 _UNASSIGNED_SIGNALS = "VECTOR__INDEPENDENT_SIG_MSG"
 _STRING = r'"(?:\\"|[^"])*+"'
@@ -111,14 +109,14 @@ class _Narrower:
             yield f"left out the malformed line {statement[:60]!a}"
 
     def _open_message(self, dbc_id: int, name: str, length: int) -> Iterator[str]:
-        key = dbc_id if dbc_id <= MAX_STANDARD_ID else dbc_id & ID_MASK | EXTENDED_FLAG
+        key = dbc_id if dbc_id <= MAX_STANDARD_ID else dbc_id & MAX_ID | EXTENDED_FLAG
         message = MessageText(legal_name(name), key, length, self._is_j1939)
         self._open = self._by_id[dbc_id] = message
         if name == _UNASSIGNED_SIGNALS:
             return
         self.messages.append(message)
         if key != dbc_id:
-            yield f"{name}: read its id {dbc_id} as the 29-bit id 0x{key & ID_MASK:X}"
+            yield f"{name}: read its id {dbc_id} as the 29-bit id 0x{key & MAX_ID:X}"
         if message.name != name:
             yield f"renamed {name} to {message.name}"
 

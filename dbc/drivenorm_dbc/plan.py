@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from drivenorm_dbc import protocols
 from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError
-from drivenorm_dbc.narrowing import EXTENDED_FLAG as EXTENDED_FLAG
 from drivenorm_dbc.profile import ROLES, Profile, Quantity, Switch
 from drivenorm_dbc.units import unit_factor
 
@@ -27,8 +26,7 @@ MAX_DATA_BYTES = 64
 UNSIGNED, SIGNED, FLOAT = range(3)
 NO_MULTIPLEXER = -1
 
-# A frame's key is its id, plus EXTENDED_FLAG for a 29-bit id. It passes a filter when it equals
-# the filter's in the bits of the mask.
+# A frame passes a filter when its key equals the filter's in the bits of the mask.
 FILTER = np.dtype([("key", "u4"), ("mask", "u4")])
 FIELD = np.dtype(
     [

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from drivenorm_dbc.narrowing import EXTENDED_FLAG, ID_MASK
+from drivenorm_dbc.keys import EXTENDED_FLAG, MAX_ID
 
 if TYPE_CHECKING:
     from cantools.database.can import Message, Signal
 
-WHOLE_KEY = EXTENDED_FLAG | ID_MASK
+WHOLE_KEY = EXTENDED_FLAG | MAX_ID
 SOURCE_BITS = 0xFF
 OBD_REPLY_SERVICE = 0x41
 

@@ -5,11 +5,11 @@ import time
 from can import BusABC, CanOperationError, Message
 
 from drivenorm.bench.traffic import Traffic
-from drivenorm_dbc.plan import EXTENDED_FLAG
+from drivenorm_dbc.keys import EXTENDED_FLAG, MAX_ID
 
 QUEUE_FRAMES = 4096
 
-_UNWANTED_FRAME = (EXTENDED_FLAG | 0x1FFFFFFF, bytes(8))
+_UNWANTED_FRAME = (EXTENDED_FLAG | MAX_ID, bytes(8))
 
 
 class PacedBus(BusABC):

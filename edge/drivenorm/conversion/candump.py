@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper, kernel
 from drivenorm.pipeline.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD
-from drivenorm_dbc.plan import EXTENDED_FLAG
+from drivenorm_dbc.keys import EXTENDED_FLAG
 
 _Text = NDArray[np.uint8]
 

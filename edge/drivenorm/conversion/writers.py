@@ -19,9 +19,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivenorm.pipeline.frames import BIT_RATE_SWITCH, ERROR_PASSIVE, FD, FRAME
-from drivenorm.sources.raw.scan import FD_LENGTHS, MAX_ID
+from drivenorm.sources.raw.scan import FD_LENGTHS
 from drivenorm_dbc.errors import InputError
-from drivenorm_dbc.plan import BUS_NAME_BYTES, EXTENDED_FLAG, MAX_DATA_BYTES
+from drivenorm_dbc.keys import EXTENDED_FLAG, MAX_ID
+from drivenorm_dbc.plan import BUS_NAME_BYTES, MAX_DATA_BYTES
 
 if TYPE_CHECKING:
     from can import Message

@@ -17,7 +17,7 @@ from drivenorm.sources.recording import COMPANION_SUFFIXES, Recording, visible_f
 from drivenorm.sources.tables.reader import TableReader, open_table
 from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError, naming
-from drivenorm_dbc.narrowing import EXTENDED_FLAG
+from drivenorm_dbc.keys import EXTENDED_FLAG
 from drivenorm_dbc.plan import compile_plan
 from drivenorm_dbc.profile import Profile, load_profile
 

@@ -6,15 +6,8 @@ from numpy.typing import NDArray
 from drivenorm.jit import Record, helper, kernel
 from drivenorm.pipeline.signals import COLUMN_COUNT, SPEED, TIME, Rows
 from drivenorm_dbc.errors import InputError
-from drivenorm_dbc.plan import (
-    BUS_NAME_BYTES,
-    EXTENDED_FLAG,
-    FLOAT,
-    NO_MULTIPLEXER,
-    SIGNED,
-    DecodePlan,
-    bus_name,
-)
+from drivenorm_dbc.keys import EXTENDED_FLAG
+from drivenorm_dbc.plan import BUS_NAME_BYTES, FLOAT, NO_MULTIPLEXER, SIGNED, DecodePlan, bus_name
 from drivenorm_dbc.profile import ROLES
 from drivenorm_dbc.protocols import SOURCE_BITS
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from drivenorm.pipeline.frames import FRAME, FrameBatch
-from drivenorm_dbc.plan import BUS_NAME_BYTES, EXTENDED_FLAG, MAX_DATA_BYTES, encode_bus
+from drivenorm_dbc.keys import EXTENDED_FLAG
+from drivenorm_dbc.plan import BUS_NAME_BYTES, MAX_DATA_BYTES, encode_bus
 
 if TYPE_CHECKING:
     from can import Message

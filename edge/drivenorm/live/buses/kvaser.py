@@ -34,7 +34,8 @@ from drivenorm.pipeline.frames import EVERY_FRAME, FRAME, is_wanted
 from drivenorm.pipeline.signals import TRIP_TIMEOUT_S
 from drivenorm.store.records import Counts
 from drivenorm_dbc.errors import InputError
-from drivenorm_dbc.plan import EXTENDED_FLAG, MAX_DATA_BYTES
+from drivenorm_dbc.keys import EXTENDED_FLAG
+from drivenorm_dbc.plan import MAX_DATA_BYTES
 
 _TICK_US = 10
 _WRAP_TICKS = 1 << 32

@@ -20,8 +20,6 @@ from drivenorm.sources.raw.columns import Clock, Column, Dialect, Holds
 from drivenorm.sources.raw.scan import (
     ERROR,
     EXTENDED,
-    MAX_ID,
-    MAX_STANDARD_ID,
     REMOTE,
     STEM_SLOTS,
     Records,
@@ -55,7 +53,8 @@ from drivenorm.sources.raw.words import (
     find,
     low_bits,
 )
-from drivenorm_dbc.plan import EXTENDED_FLAG, MAX_DATA_BYTES
+from drivenorm_dbc.keys import EXTENDED_FLAG, MAX_ID, MAX_STANDARD_ID
+from drivenorm_dbc.plan import MAX_DATA_BYTES
 
 _Pairs = NDArray[np.int64]
 

@@ -20,7 +20,7 @@ from drivenorm.pipeline.frames import (
 )
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.raw.words import PADDING, Bytes, byte_at, eight_bytes
-from drivenorm_dbc.plan import EXTENDED_FLAG
+from drivenorm_dbc.keys import EXTENDED_FLAG, MAX_ID
 
 Records: TypeAlias = NDArray[np.void]
 # (data, at, filters, frames, tallies, *settings) -> where it stopped: at the end of the whole
@@ -30,7 +30,6 @@ Scanner: TypeAlias = Callable[..., int]
 # A frame's kind: these bits, and those of `fd_flags`.
 EXTENDED, REMOTE, ERROR, OVERRUN = 8, 16, 32, 64
 FD_FLAGS = BIT_RATE_SWITCH | ERROR_PASSIVE | FD
-MAX_STANDARD_ID, MAX_ID = 0x7FF, 0x1FFFFFFF
 CANLIB_KINDS = {0x01: REMOTE, 0x04: EXTENDED, 0x20: ERROR, 0x600: OVERRUN}  # by Kvaser's flags
 CANLIB_KINDS |= {0x10000: FD, 0x20000: BIT_RATE_SWITCH, 0x40000: ERROR_PASSIVE}
 FD_LENGTHS = np.array([*range(9), 12, 16, 20, 24, 32, 48, 64])

@@ -9,9 +9,10 @@ import numpy as np
 
 from drivenorm.pipeline.frames import FD, FRAME, FrameBatch
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.raw.scan import MAX_ID, RawLog, Records, Wanted
+from drivenorm.sources.raw.scan import RawLog, Records, Wanted
 from drivenorm_dbc.errors import InputError
-from drivenorm_dbc.plan import EXTENDED_FLAG, MAX_DATA_BYTES
+from drivenorm_dbc.keys import EXTENDED_FLAG, MAX_ID
+from drivenorm_dbc.plan import MAX_DATA_BYTES
 
 _ROWS_PER_BATCH = 8192
 _COLUMNS = "rowid, ts, arbitration_id, extended, remote, error, length(data), data"
