@@ -26,17 +26,15 @@ from drivenorm.sources.raw.scan import (
     keep,
     key_of,
 )
-from drivenorm.sources.raw.text import (
+from drivenorm.sources.raw.text import TextFormat, note_other_line, read_text
+from drivenorm.sources.raw.tokens import (
     ERROR_FRAME_FLAG,
     NEWLINE,
     SPACE,
-    TextFormat,
     digit_at,
     name_bus,
-    note_other_line,
     read_digits,
     read_hex_data,
-    read_text,
     read_time,
     skip_blanks,
 )
