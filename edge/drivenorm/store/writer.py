@@ -1,19 +1,19 @@
 """The one writer of a store."""
 
 import errno
-import fcntl
 import itertools
 import os
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from drivenorm.lock import locked
 from drivenorm.store.reader import READ_ERRORS, is_damage, select_trips
 from drivenorm.store.records import Changes, TripRecord
 from drivenorm.store.schema import DATABASE_NAME, TABLES, has_tables, pack_tally, pack_ticks
@@ -45,7 +45,7 @@ class StoreWriter:
         self._max_bytes = max_bytes
         self._warn = warn
         self._fills_outbox = fills_outbox
-        self._lock: int | None = None
+        self._lock: ExitStack | None = None
         self._database: sqlite3.Connection | None = None
         self._run: int | None = None
         check_writable(folder)
@@ -86,7 +86,7 @@ class StoreWriter:
     def close(self) -> None:
         self._disconnect()
         if self._lock is not None:
-            os.close(self._lock)
+            self._lock.close()
             self._lock = None
 
     def _open(self) -> sqlite3.Connection:
@@ -209,14 +209,13 @@ def check_writable(folder: Path) -> None:
             raise InputError(f"{path}: cannot be written. Put the store on a writable disk.")
 
 
-def _lock_folder(folder: Path) -> int:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _lock_folder(folder: Path) -> ExitStack:
+    held = ExitStack()
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        held.enter_context(locked(folder, wait=False))
     except BlockingIOError:
-        os.close(descriptor)
         raise InputError(f"{folder}: another logger uses it. Give each its own store.") from None
-    return descriptor
+    return held
 
 
 def _trim(database: sqlite3.Connection, max_bytes: int) -> None:

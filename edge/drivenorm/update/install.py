@@ -12,9 +12,9 @@ from pathlib import Path
 from tuf.api.metadata import TargetFile
 
 from drivenorm.files import replacing
+from drivenorm.lock import locked
 from drivenorm.update.fetch import Source
 from drivenorm.update.ledger import ModelFolder
-from drivenorm.update.lock import locked
 from drivenorm.update.releases import Release, compatibility, newest_for
 from drivenorm.update.selftest import self_test
 from drivenorm_dbc.errors import InputError

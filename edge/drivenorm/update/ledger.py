@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 
 from drivenorm.files import replacing, sync_folder
-from drivenorm.update.lock import locked
+from drivenorm.lock import locked
 from drivenorm_dbc.errors import InputError
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from securesystemslib.signer import Signer
 from tuf.api.exceptions import LengthOrHashMismatchError
 from tuf.api.metadata import Root, Signed, Snapshot, Targets, Timestamp
 
-from drivenorm.update.lock import locked
+from drivenorm.lock import locked
 from drivenorm.update.releases import REPOSITORY_ID_FIELD, Release, as_date, compatibility
 from drivenorm_dbc.errors import InputError
 from drivenorm_export.release.keys import Keys

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
+from drivenorm.lock import locked
 from drivenorm.model import bundle
 from drivenorm.update import fetch
 from drivenorm.update.ledger import ModelFolder
-from drivenorm.update.lock import locked
 from drivenorm.update.releases import Release, compatibility
 from drivenorm_export.release import publisher, repository
 from standins.releases import Publisher, extended, identity, shipped, variant

@@ -8,6 +8,7 @@ import pytest
 from onnx.helper import make_node
 
 from drivenorm.live.config import Settings
+from drivenorm.lock import locked
 from drivenorm.model.bundle import unpack_bundle
 from drivenorm.model.network import LOG_EFFORT, NOVELTY, OUTPUT_NAMES, CheckedNetwork
 from drivenorm.pipeline.decode import Decoder
@@ -17,7 +18,6 @@ from drivenorm.pipeline.stream import Pipeline
 from drivenorm.pipeline.windows import SPEED_FEATURE, SPEED_SCALE_KMH
 from drivenorm.update import ledger
 from drivenorm.update.ledger import ModelFolder
-from drivenorm.update.lock import locked
 from drivenorm.update.probation import MAX_CRASHES, Probation
 from drivenorm.update.scorer import Scorer
 from standins.releases import extended, identity, shipped, variant
