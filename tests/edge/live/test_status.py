@@ -34,3 +34,8 @@ def test_metrics_are_exact_and_leave_out_what_is_unknown():
     assert values["drivenorm_frames_total"] == "123456789012"
     assert [values[f"drivenorm_{name}_up"] for name in ("bus", "store", "signals")] == list("100")
     assert not {"drivenorm_aggin", "drivenorm_uplink_up"} & values.keys()
+
+
+def test_signals_are_up_while_the_vehicle_reverses():
+    reversing = replace(STATUS, speed_kmh=-4.0, pedal_pct=0.0)
+    assert "drivenorm_signals_up 1" in as_metrics(reversing).splitlines()
