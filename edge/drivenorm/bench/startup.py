@@ -11,6 +11,7 @@ import msgspec
 
 from drivenorm.bench.device import peak_memory_mib
 from drivenorm.live.config import Settings
+from drivenorm.live.lean import lean_imports
 from drivenorm_dbc.errors import InputError
 
 
@@ -49,4 +50,5 @@ def _start() -> None:
 
 
 if __name__ == "__main__":
-    _start()
+    with lean_imports():  # as `drivenorm run` does
+        _start()
