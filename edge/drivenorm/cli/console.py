@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def or_dash(value: float | None, form: str) -> str:
+    """A table's cell for a figure that may be missing."""
+    return "-" if value is None else format(value, form)
+
+
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 

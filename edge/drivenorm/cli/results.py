@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
-from drivenorm.cli.console import print_table, printable
+from drivenorm.cli.console import or_dash, print_table, printable
 
 if TYPE_CHECKING:
     from drivenorm.pipeline.result import Result
@@ -39,18 +39,14 @@ def trip_name(trip: "Result") -> str:
 def _cells(result: "Result") -> tuple[str, ...]:
     interval = f"{result.aggin_low:.1f}-{result.aggin_high:.1f}" if result.aggin else "-"
     return (
-        _number(result.aggin, 1),
+        or_dash(result.aggin, ".1f"),
         interval,
-        _number(result.raw_aggin, 1),
-        _number(result.relative_aggin, 2),
+        or_dash(result.raw_aggin, ".1f"),
+        or_dash(result.relative_aggin, ".2f"),
         result.style or "-",
-        _number(result.distance_km, 1),
-        _number(result.duration_s / 60, 1),
+        or_dash(result.distance_km, ".1f"),
+        or_dash(result.duration_s / 60, ".1f"),
     )
-
-
-def _number(value: float | None, decimals: int) -> str:
-    return "-" if value is None else f"{value:.{decimals}f}"
 
 
 def _details(result: "Result") -> Iterable[str]:

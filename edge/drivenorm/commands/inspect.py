@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from drivenorm.cli.console import (
     note,
+    or_dash,
     print_json,
     print_table,
     printable,
@@ -125,7 +126,13 @@ def _print_bus(bus: "Bus", *, has_dbc: bool, lists_ids: bool) -> None:
     print(printable(line))
     if lists_ids:
         rows = [
-            (each.id, str(each.frames), _number(each.rate_hz), str(each.bytes), each.message or "-")
+            (
+                each.id,
+                str(each.frames),
+                or_dash(each.rate_hz, ".2f"),
+                str(each.bytes),
+                each.message or "-",
+            )
             for each in bus.ids
         ]
         print_table(("id", "frames", "Hz", "bytes", "message"), rows)
@@ -139,8 +146,8 @@ def _print_candidates(role: str, candidates: "list[Candidate]") -> None:
             + ("" if each.source is None else f" from 0x{each.source:02X}"),
             each.unit or ",".join(f"{value:g}" for value in each.on) or "-",
             "-" if each.lowest is None else f"{each.lowest:.4g} to {each.highest:.4g}",
-            _number(each.behaviour),
-            _number(each.score),
+            or_dash(each.behaviour, ".2f"),
+            or_dash(each.score, ".2f"),
         )
         for each in candidates
     ]
@@ -166,7 +173,3 @@ def _advice(found: "Inspection") -> str | None:
     if found.buses and best["speed"][0].behaviour is None and found.duration_s:
         return "This log shows too little driving, so only names were judged."
     return None
-
-
-def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}"

@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm_training.corpus import recorded_trips, speed_traces
 
     fine_tunes = args.data and not args.from_scratch
-    if args.speeds if fine_tunes else args.model:
+    if (args.speeds and fine_tunes) or (args.model and not fine_tunes):
         raise InputError("--model is for fine-tuning on DATA, and --speeds for training anew.")
     refuse_to_overwrite(args.output, *args.data, *args.speeds)
     start = Checkpoint.from_model(load_model(args.model)) if fine_tunes else None

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from drivenorm.cli.console import or_dash
 from drivenorm.figures import save_figure
 from drivenorm.model.bundle import Model
 from drivenorm_training.evaluation.estimators import GAE, RAW, RELATIVE
@@ -26,8 +27,8 @@ def study_section(study: ScoredStudy, model: Model, others: Sequence[Model]) -> 
                 name,
                 f"{q.icc:.3f}",
                 f"{q.scatter:.0%}",
-                _or_dash(q.styles_right, ".0%"),
-                _or_dash(q.road_ratio, ".2f"),
+                or_dash(q.styles_right, ".0%"),
+                or_dash(q.road_ratio, ".2f"),
             )
             for name, q in qualities.items()
         ),
@@ -82,7 +83,3 @@ def plot_study(path: Path, study: ScoredStudy) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     figure.suptitle(study.name, parse_math=False)
     save_figure(path, figure, dpi=90)
-
-
-def _or_dash(value: float | None, form: str) -> str:
-    return "-" if value is None else format(value, form)

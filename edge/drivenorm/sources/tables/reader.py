@@ -94,8 +94,10 @@ class TableReader:
                 raise InputError(f"the column {title!r} is empty. Name another with --{role}.")
 
     def _has_values(self, place: int) -> bool:
+        def meaning(text: str) -> float | None:
+            return 0.0 if re.match(r"[-+]?\d", text) else None
+
         cells = (block.columns[place] for block in self._table.blocks([place]))
-        meaning = lambda text: 0.0 if re.match(r"[-+]?\d", text) else None  # noqa: E731
         return any(not np.isnan(column.read(meaning)[0]).all() for column in cells)
 
     def _signals_named(self, places: dict[str, int]) -> list[Heading]:
@@ -188,7 +190,8 @@ class TableReader:
                 f"and often after. Sort them by {self.time.title}."
             )
         for at in np.flatnonzero((steps_s[1:] < 0) & (steps_s[:-1] > 0)).tolist():
-            if time_s[at + 2] >= 1 and 0 < 1000 * time_s[at + 2] - time_s[at + 1] < 2 * steps_s[at]:
+            earlier_s, before_s, after_s = time_s[at : at + 3].tolist()
+            if after_s >= 1 and 0 < 1000 * after_s - before_s < 2 * (before_s - earlier_s):
                 raise InputError(
                     f"{block.where(rows[at + 2])}: {self.time.title} seems to have a thousands "
                     "separator, which looks like a decimal mark. Save the numbers without it."
