@@ -10,8 +10,8 @@ from pathlib import Path
 import msgspec
 
 from drivenorm.bench.device import peak_memory_mib
+from drivenorm.cli.lean import lean_imports
 from drivenorm.live.config import Settings
-from drivenorm.live.lean import lean_imports
 from drivenorm_dbc.errors import InputError
 
 

@@ -183,7 +183,7 @@ class TableReader:
             )
         steps_s = np.diff(time_s)
         leaps_back = np.flatnonzero(steps_s < -1)
-        leap_count = min(len(leaps_back), np.count_nonzero(steps_s > 1))
+        leap_count = min(len(leaps_back), int((steps_s > 1).sum()))
         if leap_count > 20 + len(steps_s) / 50 and not self._long_form:  # which is merged later
             raise InputError(
                 f"{block.where(rows[leaps_back[0] + 1])}: the rows are not in time order, here "
