@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -17,6 +18,10 @@ _NO_LOG_SUFFIXES = {".html", ".json", ".pdf", ".png", ".pt", ".svg", ".toml"}
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` when the block ends without an error."""
+    if str(path) in ("-", "/dev/stdout"):  # may be a file that the shell is appending to
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Name a file to write.")
     if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced

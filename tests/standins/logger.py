@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +19,10 @@ class LoggerProcess:
         command = [DRIVENORM, "run", "--vehicle", "demo", "--json", "--store", self.store, *flags]
         with self._out.open("w") as out, self._err.open("w") as err:
             self.process = subprocess.Popen(
-                command, stdout=out, stderr=err, env=os.environ | (environment or {})
+                ["env", "--default-signal=HUP", *command],  # the tests may run under nohup
+                stdout=out,
+                stderr=err,
+                env=os.environ | (environment or {}),
             )
 
     @property
@@ -29,9 +33,9 @@ class LoggerProcess:
         wait_until(lambda: self.process.poll() is not None or condition())
         assert self.process.poll() is None, self.err
 
-    def stop(self):
-        """Send SIGTERM, and return the trips that were printed."""
-        self.process.terminate()
+    def stop(self, by=signal.SIGTERM):
+        """Send the signal, and return the trips that were printed."""
+        self.process.send_signal(by)
         assert self.process.wait(120) == 0, self.err
         return [json.loads(line) for line in self._out.read_text().splitlines()]
 

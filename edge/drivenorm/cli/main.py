@@ -1,6 +1,7 @@
 """The `drivenorm` command. Packages add their commands through an entry point."""
 
 import argparse
+import io
 import os
 import pkgutil
 import sys
@@ -16,6 +17,7 @@ _ENTRY_POINT_GROUP = "drivenorm.commands"
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    _make_printing_safe()
     args = _build_parser(argv).parse_args(argv)
     try:
         status = int(args.run(args) or 0)
@@ -37,6 +39,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def edge_bench() -> int:
     return main(["bench", *sys.argv[1:]])
+
+
+def _make_printing_safe() -> None:
+    """Neither a closed output nor a name that its encoding lacks may cost the job."""
+    sys.stdout = sys.stdout or io.TextIOWrapper(io.FileIO(os.devnull, "w"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:

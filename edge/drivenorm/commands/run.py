@@ -48,9 +48,13 @@ def _print_trip(record: "TripRecord") -> None:
 @contextmanager
 def _stop_signals() -> Iterator[Callable[[], bool]]:
     received: list[int] = []
+    numbers = [signal.SIGTERM, signal.SIGINT]
+    # A dropped SSH session, unless `nohup` says to go on.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
     former = {
         number: signal.signal(number, lambda number, _: received.append(number))
-        for number in (signal.SIGTERM, signal.SIGINT)
+        for number in numbers
     }
     try:
         yield lambda: bool(received)

@@ -18,6 +18,7 @@ from drivenorm.sources.raw.mf4 import is_mdf
 from drivenorm.sources.tables.cells import Table
 from drivenorm.sources.tables.reader import TableReader, is_about_driving, open_table
 from drivenorm.store.reader import is_store, read_samples
+from drivenorm.store.schema import DATABASE_NAME
 from drivenorm_dbc.errors import InputError, naming
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_dbc.profile import ROLES, Profile
@@ -173,6 +174,10 @@ def unknown_format(log: LogFile) -> InputError:
     head = log.head()
     if not head.strip():
         return UnknownFormatError("the file is empty.")
+    if log.path.name == DATABASE_NAME:
+        return UnknownFormatError(
+            "part of a logger's store. Give the folder that holds it."
+        )
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return InputError("this is UTF-16 text. Save it as UTF-8.")
     return UnknownFormatError(

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -158,3 +159,20 @@ def test_a_table_is_scored_without_loading_the_can_libraries(table):
     loaded = set(done.stdout.split())
     assert "onnxruntime" in loaded
     assert not loaded & {"can", "cantools", "asammdf", "pandas"}
+
+
+def test_a_name_that_the_output_cannot_encode_is_spelled_out(cli, table, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", output := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert cli("replay", table.rename(table.with_name("Łódź.csv"))).status == 0
+    assert rb"\u0141" in output.buffer.getvalue()
+
+
+def test_a_closed_output_does_not_cost_the_trace(cli, table, monkeypatch):
+    monkeypatch.setattr(sys, "stdout", None)
+    assert cli("replay", table, "--trace", trace := table.with_name("trace.csv")).status == 0
+    assert trace.exists()
+
+
+@pytest.mark.parametrize("output", ["-", "/dev/stdout"])
+def test_decode_prints_when_asked_to(output, cli, table):
+    assert cli("decode", table, "-o", output).out == table.read_text()

@@ -1,5 +1,6 @@
 """`drivenorm run` as a user starts it."""
 
+import signal
 import socket
 from pathlib import Path
 
@@ -68,7 +69,7 @@ def test_a_kvaser_scores_as_its_log_does_across_a_timer_wrap(plug_in, start_logg
     adapter.clear("ignores_silent")
     logger.wait_until(lambda: "listen-only again" in logger.err)
 
-    [trip] = logger.stop()
+    [trip] = logger.stop(by=signal.SIGHUP)
     assert trip["aggin"] == pytest.approx(replayed.aggin, rel=1e-5)
     assert (trip["frames"], trip["outages"], trip["overruns"]) == (len(drive()), 1, 0)
     assert [line for line in adapter.journal if line[0] in "ow"] == ["on silent"] * 2

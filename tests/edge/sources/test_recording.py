@@ -113,3 +113,8 @@ def test_dated_files_that_overlap_get_a_warning(tmp_path):
     recording = Recording(tmp_path, compile_plan(load_profile("demo")))
     list(recording.samples())
     assert any("Both were counted" in warning for warning in recording.warnings)
+
+
+def test_a_stores_database_points_to_its_folder(cli, tmp_path):
+    (database := tmp_path / "drivenorm.sqlite").write_bytes(b"SQLite format 3\0" + bytes(999))
+    assert "Give the folder" in cli("replay", database).err
