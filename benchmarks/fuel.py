@@ -1,6 +1,6 @@
 """Check the fuel model against a Camry on a dynamometer, and against NREL's FASTSim.
 
-pip install fastsim
+pip install -e ".[fastsim]"
 python benchmarks/fuel.py
 """
 

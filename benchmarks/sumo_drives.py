@@ -3,7 +3,7 @@
 Eighteen drivers of one car each drive five ring roads among background traffic. SUMO decides the
 speeds; the pedal is what a small model of the car needs to follow them. Never train on these.
 
-    pip install eclipse-sumo
+    pip install -e ".[sumo]"
     python benchmarks/sumo_drives.py -o DIR
 """
 

@@ -175,9 +175,7 @@ def unknown_format(log: LogFile) -> InputError:
     if not head.strip():
         return UnknownFormatError("the file is empty.")
     if log.path.name == DATABASE_NAME:
-        return UnknownFormatError(
-            "part of a logger's store. Give the folder that holds it."
-        )
+        return UnknownFormatError("part of a logger's store. Give the folder that holds it.")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return InputError("this is UTF-16 text. Save it as UTF-8.")
     return UnknownFormatError(
