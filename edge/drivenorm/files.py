@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,18 +13,20 @@ from isal import igzip
 from drivenorm_dbc.errors import InputError
 
 _NO_LOG_SUFFIXES = {".html", ".json", ".pdf", ".png", ".pt", ".svg", ".toml"}
+_NO_CSV_SUFFIXES = {".json", ".mat", ".mf4", ".parquet", ".xls", ".xlsx", ".zip"}
+_STANDARD_OUTPUT = (Path("-"), Path("/dev/stdout"))
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Open a file that takes the place of `path` when the block ends without an error."""
-    if str(path) in ("-", "/dev/stdout"):  # may be a file that the shell is appending to
+    if path in _STANDARD_OUTPUT:  # may be a file that the shell is appending to
         sys.stdout.flush()
         yield sys.stdout.buffer
         return
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Name a file to write.")
-    if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+    if is_stream(path):
         with _naming_write_errors(path), path.open("wb") as file:
             yield file
         return
@@ -63,6 +65,18 @@ def replacing_packed(path: Path) -> Iterator[BinaryIO]:
         yield file
 
 
+def replacing_csv(path: Path) -> AbstractContextManager[BinaryIO]:
+    """`replacing_packed`, unless the name promises another format."""
+    if path.suffix.lower() in _NO_CSV_SUFFIXES:
+        raise InputError(f"{path}: this is written as CSV. End the name in .csv.")
+    return replacing_packed(path)
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device can be written, but not replaced."""
+    return path in _STANDARD_OUTPUT or (path.exists() and not path.is_file())
+
+
 def refuse_to_overwrite(output: Path, *inputs: Path) -> None:
     """An input that is a folder stands for every file in it that could be a log."""
     if not output.exists():
@@ -70,7 +84,10 @@ def refuse_to_overwrite(output: Path, *inputs: Path) -> None:
     if any(given.exists() and output.samefile(given) for given in inputs):
         raise InputError(f"{output}: is also an input. Name another file to write.")
     if output.suffix.lower() not in _NO_LOG_SUFFIXES and lies_in(output, *inputs):
-        raise InputError(f"{output}: lies among the inputs. Remove it, or write somewhere else.")
+        raise InputError(
+            f"{output}: lies among the inputs. Write somewhere else, or "
+            "remove it if it is an earlier output."
+        )
 
 
 def lies_in(path: Path, *folders: Path) -> bool:

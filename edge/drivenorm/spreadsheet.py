@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from drivenorm.files import replacing
+from drivenorm.files import replacing_csv
 
 # Where a spreadsheet would start a formula. In much of Europe it starts a new cell at a semicolon.
 _FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[\s"]*[=+\-@])')
@@ -17,7 +17,7 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([_cell(row[name]) for name in columns] for row in rows)
-    with replacing(path) as file:
+    with replacing_csv(path) as file:
         file.write(text.getvalue().encode())
 
 

@@ -6,14 +6,14 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from drivenorm.files import replacing_packed
+from drivenorm.files import replacing_csv
 from drivenorm.pipeline.signals import COLUMNS, TIME, Rows
 
 _DECIMALS = 9  # finer than any signal, and hides the rounding of a DBC's scale
 
 
 def write_table(path: Path, batches: Iterable[Rows]) -> None:
-    with replacing_packed(path) as file:
+    with replacing_csv(path) as file:
         file.write(",".join(COLUMNS).encode() + b"\n")
         for ticks in batches:
             file.write(_as_lines(ticks[~np.isnan(ticks[:, TIME])]))

@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from drivenorm.figures import save_figure
-from drivenorm.files import replacing
+from drivenorm.files import replacing_csv
 from drivenorm.model.cycle import Cycle
 from drivenorm.pipeline.result import Result
 
 
 def write_trace(path: Path, result: Result, cycle: Cycle) -> None:
     rows = np.column_stack([np.arange(len(cycle.speed_kmh)), cycle.speed_kmh, _ntp(result, cycle)])
-    with replacing(path) as file:
+    with replacing_csv(path) as file:
         np.savetxt(file, rows, "%.9g", ",", header="time_s,speed_kmh,ntp_pct", comments="")
 
 

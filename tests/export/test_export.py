@@ -43,3 +43,8 @@ def test_a_cut_checkpoint_is_refused(cli, quick_checkpoint, tmp_path, kept_share
     outcome = cli("export", cut, "-o", tmp_path / "out.bundle")
     assert outcome.status == 1
     assert "cut.pt: damaged" in outcome.err
+
+
+def test_export_tells_a_script_the_models_identity(cli, quick_checkpoint, tmp_path):
+    [written] = cli("export", quick_checkpoint, "-o", tmp_path / "new.bundle", "--json").json
+    assert written["model"] == load_model(written["path"]).identity

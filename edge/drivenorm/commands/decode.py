@@ -6,11 +6,8 @@ Times are on the log's own clock, and the pedal is as logged: neither zeroed nor
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import progress, warn_about
-from drivenorm.cli.options import add_signal_options, chosen_plan, named_files
-from drivenorm_dbc.errors import InputError
-
-_OTHER_FORMATS = {".json", ".mat", ".mf4", ".parquet", ".xls", ".xlsx", ".zip"}
+from drivenorm.cli.console import print_json, progress, warn_about
+from drivenorm.cli.options import add_json_option, add_signal_options, chosen_plan, named_files
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", type=Path, required=True, metavar="OUT.csv", help="gzipped if it ends .gz"
     )
     add_signal_options(parser)
+    add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -27,8 +25,6 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm.sources.recording import Recording
     from drivenorm.table_writer import write_table
 
-    if args.output.suffix.lower() in _OTHER_FORMATS:
-        raise InputError(f"{args.output}: decode writes CSV. End the name in .csv or .csv.gz.")
     refuse_to_overwrite(args.output, args.path, *named_files(args))
     grid, plan = Grid(), chosen_plan(args)
     with progress(str(args.path)) as advance:
@@ -38,5 +34,8 @@ def run(args: argparse.Namespace) -> None:
             args.output,
             (ticks for samples in recording.samples() for ticks in grid.resample(samples)),
         )
-    for warning in (*recording.warnings, *grid.warnings()):
+    warnings = [*recording.warnings, *grid.warnings()]
+    for warning in warnings:
         warn_about(args.path, warning)
+    if args.json:
+        print_json({"path": str(args.path), "frames": recording.frame_count, "warnings": warnings})

@@ -3,13 +3,15 @@
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import note
+from drivenorm.cli.console import note, print_json
+from drivenorm.cli.options import add_json_option
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("checkpoint", type=Path, metavar="CHECKPOINT")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="BUNDLE")
     parser.add_argument("--cycle", metavar="NAME_OR_CSV", help="score against this cycle instead")
+    add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -24,4 +26,7 @@ def run(args: argparse.Namespace) -> None:
     packed = export_bundle(checkpoint, load_cycle(args.cycle) if args.cycle else checkpoint.cycle)
     with replacing(args.output) as file:
         file.write(packed)
-    note(f"Wrote {args.output}: {load_model(args.output).identity}, {len(packed) / 1000:.0f} kB.")
+    identity = load_model(args.output).identity
+    note(f"Wrote {args.output}: {identity}, {len(packed) / 1000:.0f} kB.")
+    if args.json:
+        print_json({"path": str(args.output), "model": identity})

@@ -8,6 +8,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import to_builtins
+
 from drivenorm.cli.console import note, print_json, print_table, report_error
 from drivenorm.cli.options import add_json_option, within
 from drivenorm.update.releases import DEFAULT_CHANNEL, as_date
@@ -57,7 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DAYS",
         help="what counts as near; by default 7, but 60 for targets and 180 for root",
     )
-    add_json_option(parsers["status"])
+    for name in ("publish", "status"):
+        add_json_option(parsers[name])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -84,6 +87,8 @@ def run(args: argparse.Namespace) -> int:
             )
             reach = f"{release.percent}% of {release.channel}"
             note(f"Release {release.number} is {release.model}, for {reach}.")
+            if args.json:
+                print_json(to_builtins(release))
         case "resign":
             note(f"Renewed {', '.join(publisher.resign(path, keys, args.valid_days))}.")
         case "rotate":
@@ -94,8 +99,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _report_status(args: argparse.Namespace, keys: "Keys | None") -> int:
-    from msgspec import to_builtins
-
     from drivenorm_export.release.publisher import find_problems, opened
 
     with opened(args.repository) as repository:

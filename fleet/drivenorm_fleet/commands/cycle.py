@@ -19,7 +19,7 @@ from drivenorm.cli.options import (
     within,
 )
 from drivenorm.figures import FIGURE_SUFFIXES, check_figure_name
-from drivenorm.files import lies_in, refuse_to_overwrite, replacing
+from drivenorm.files import is_stream, lies_in, refuse_to_overwrite, replacing_csv
 from drivenorm_dbc.errors import InputError
 from drivenorm_fleet.cycles.methods import METHODS, PAPER_METHODS, Recipe
 
@@ -91,7 +91,7 @@ def _build(args: argparse.Namespace) -> None:
     figure = _check_outputs(args)
     driving = _read(args.paths, args)
     cycle = build_cycle(driving.trace, _recipe(args))
-    with replacing(args.output) as file:
+    with replacing_csv(args.output) as file:
         rows = (f"{second},{kmh:.10g}\n" for second, kmh in enumerate(cycle.speed_kmh))
         file.write("".join(["time_s,speed_kmh\n", *rows]).encode())
     assessment = assess(cycle.speed_kmh, driving.trace)
@@ -149,8 +149,9 @@ def _check_outputs(args: argparse.Namespace) -> Path | None:
     refuse_to_overwrite(output, *args.paths)
     if lies_in(output, *args.paths):
         warn(f"{output}: lies among the inputs. Move it, or a later run will read it as driving.")
-    is_stream = output.exists() and not output.is_file()
-    return args.figure or (None if args.no_figure or is_stream else output.with_suffix(".png"))
+    return args.figure or (
+        None if args.no_figure or is_stream(output) else output.with_suffix(".png")
+    )
 
 
 def _recipe(args: argparse.Namespace) -> Recipe:

@@ -1,3 +1,4 @@
+import gzip
 import io
 import subprocess
 import sys
@@ -129,7 +130,9 @@ def test_a_folder_may_hold_its_own_trace_and_windows_litter(cli, table):
 
 def test_a_warning_names_its_file_once(cli, table):
     table.write_bytes(table.read_bytes()[:-25])
-    assert cli("replay", table).err.count(table.name) == 1
+    outcome = cli("decode", table, "-o", table.with_name("out.csv"), "--json")
+    assert outcome.err.count(table.name) == 1
+    assert "cut off" in outcome.json[0]["warnings"][0]
 
 
 def test_a_missing_extra_costs_only_its_own_input(cli, table, monkeypatch):
@@ -176,3 +179,9 @@ def test_a_closed_output_does_not_cost_the_trace(cli, table, monkeypatch):
 @pytest.mark.parametrize("output", ["-", "/dev/stdout"])
 def test_decode_prints_when_asked_to(output, cli, table):
     assert cli("decode", table, "-o", output).out == table.read_text()
+
+
+def test_a_table_is_written_in_the_format_that_its_name_says(cli, table):
+    assert cli("replay", table, "--trace", packed := table.with_name("trace.csv.gz")).status == 0
+    assert gzip.decompress(packed.read_bytes()).startswith(b"time_s,")
+    assert "CSV" in cli("trips", "--store", table.parent, "-o", table.with_suffix(".xlsx")).err

@@ -149,3 +149,8 @@ def test_publishing_needs_no_training_library(repo):
     )
     arguments = ["release", "publish", repo.path, SHIPPED_BUNDLE, "--keys", repo.key_folder]
     subprocess.run([sys.executable, "-c", script, *arguments], check=True)
+
+
+def test_publish_tells_a_script_what_it_released(release):
+    [published] = release("publish", SHIPPED_BUNDLE, "--json").json
+    assert published in release("status", "--json").json[0]["releases"]
