@@ -162,6 +162,8 @@ def _warnings(trips: Sequence[Trip], sums: Record) -> tuple[str, ...]:
         found.append(f"Speed or pedal is missing {1 - with_pedal / sums['ticks']:.0%} of the time.")
     if glitches := sums["overspeed_ticks"]:
         found.append(f"{glitches / TICKS_PER_S:g} s of impossible speeds were left out.")
+    if leaps := sums["glitches"]:
+        found.append(f"The speed leapt away and back {leaps:.0f} time(s), which was bridged.")
     if any(trip.rest_pct is None and trip.tally["episodes"].item() for trip in trips):
         found.append("The pedal was never seen released in a trip; it is taken to rest at 0%.")
     return tuple(found)

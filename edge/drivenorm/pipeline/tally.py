@@ -44,6 +44,7 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     # Signs of a wrong signal or unit.
     "overspeed_ticks": (),
     "overtravel_ticks": (),
+    "glitches": (),
     "speed_jumps": (),
     "launch_ticks": (),
     "accelerating_pedal_moments": (3,),

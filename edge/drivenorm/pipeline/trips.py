@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper, kernel
+from drivenorm.pipeline.glitches import GLITCH, bridged_kmh
 from drivenorm.pipeline.habits import (
     HARSHNESS,
     Event,
@@ -51,6 +52,7 @@ _STATE = np.dtype(
         ("uncut_ticks", "i8"),
         ("event_count", "i8"),
         ("events", "f8", (MAX_EVENTS_PER_TRIP, 3)),
+        ("glitch", GLITCH),
         ("harshness", HARSHNESS),
         ("history", HISTORY),
         ("rest", REST),
@@ -137,12 +139,14 @@ def _follow(
             state.start_s = tick[TIME]
         state.latest_s = tick[TIME]
 
-        is_moving = abs(tick[SPEED]) >= STANDSTILL_KMH
+        # Some vehicles count reversing as negative.
+        speed_kmh = bridged_kmh(state.glitch, state.history, tallies[_DRIVING], abs(tick[SPEED]))
+        is_moving = speed_kmh >= STANDSTILL_KMH
         if is_moving:
             if waiting.ticks:
                 _join_waiting(state, sums)
             state.has_moved, state.is_parked, state.end_s = True, False, tick[TIME]
-        _remember(state, tick)
+        _remember(state, tick, speed_kmh)
         if state.is_parked:
             continue
         _count(state, tallies[_DRIVING if is_moving else _WAITING], tick)
@@ -178,8 +182,7 @@ def _join_waiting(state: Record, sums: NDArray[np.float64]) -> None:
 
 
 @helper
-def _remember(state: Record, tick: Record) -> None:
-    speed_kmh = abs(tick[SPEED])  # some vehicles count reversing as negative
+def _remember(state: Record, tick: Record, speed_kmh: float) -> None:
     is_drivers = not (np.isnan(tick[PEDAL]) or tick[CRUISE] > 0)
     pedal_pct = min(max(tick[PEDAL], 0.0), 100.0) if is_drivers else np.nan
     speed_kmh = speed_kmh if speed_kmh <= MAX_SPEED_KMH else np.nan
