@@ -7,6 +7,7 @@ import msgspec
 
 from drivenorm_dbc.errors import InputError
 
+DEMO_VEHICLE = "demo"
 ROLES = ("speed", "pedal", "brake", "cruise", "fuel")
 BUILT_IN_FOLDER = Path(__file__).with_name("vehicles")
 MAX_PROFILE_BYTES = 1 << 20

@@ -40,6 +40,7 @@ _BRISKNESS_RANGE = (0.6, 1.8)
 _REAL_STRETCH_S = 200  # of accelerating, which is about ten minutes of driving
 _MIN_STRETCH_S = 20
 _MAX_STRETCHES = 5
+_STOPPED_KMH, _PARKED_S = 3, 60
 
 
 def varied_drives(
@@ -94,16 +95,15 @@ def recorded_trips(recording: Recording, cycle: Cycle) -> Iterator[list[Group]]:
 def speed_traces(recording: Recording) -> list[NDArray[np.float64]]:
     """Cut one driver's speed log into 1 Hz traces of equal length, leaving out gaps and parking."""
     grid = Grid()
-    ticks = [
-        ticks[:, SPEED].copy() for rows in recording.samples() for ticks in grid.resample(rows)
-    ]
-    speed_kmh = np.concatenate(ticks)[::TICKS_PER_S]
+    batches = (ticks for rows in recording.samples() for ticks in grid.resample(rows))
+    speed_kmh = np.concatenate([ticks[:, SPEED].copy() for ticks in batches])[::TICKS_PER_S]
     runs = (run[1:] for run in np.split(speed_kmh, np.flatnonzero(np.isnan(speed_kmh))))
     # Joined at standstills only, so that no join is an acceleration.
-    stops = ((run, np.flatnonzero(run < 3)) for run in runs)
+    stops = ((run, np.flatnonzero(run < _STOPPED_KMH)) for run in runs)
     joined = np.concatenate([[], *(run[at[0] : at[-1]] for run, at in stops if len(at))])
-    is_parked = np.convolve(joined, np.ones(60), "same") < 1 if len(joined) > 60 else joined < 0
-    joined = joined[~is_parked]
+    if len(joined) < _DRIVE_S:
+        return []
+    joined = joined[np.convolve(joined, np.ones(_PARKED_S), "same") >= 1]
     return list(joined[: len(joined) // _DRIVE_S * _DRIVE_S].reshape(-1, _DRIVE_S))
 
 

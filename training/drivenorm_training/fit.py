@@ -19,7 +19,7 @@ from drivenorm_training.stretches import WINDOW_S, Group
 _PAPER_LOSS_WEIGHT = 0.03
 _EFFORT_WEIGHT = 0.5
 _DOUBT_WEIGHT = 0.03
-_RESTRAINT_WEIGHT = 0.05  # keeps nTP near the driver's own pedal
+_RESTRAINT_WEIGHT = 0.8  # less fits the simulator better, and real drivers worse
 _HUBER_LOG = 0.4  # a stretch further off than this may just hold no evidence
 _WEIGHT_DECAY = 0.05
 
@@ -129,7 +129,7 @@ def _loss(checkpoint: Checkpoint, batch: Batch, targets: Tensor) -> Tensor:
         + _anchor_loss(scores.log_aggin, aggin_target, batch)
         + _EFFORT_WEIGHT * _anchor_loss(scores.log_effort, effort_target, batch)
         + _DOUBT_WEIGHT * _doubt_loss(scores, batch)
-        + _RESTRAINT_WEIGHT * encoding.factor.log().var()
+        + _RESTRAINT_WEIGHT * _restraint_loss(encoding)
     )
 
 
@@ -145,3 +145,10 @@ def _doubt_loss(scores: Scores, batch: Batch) -> Tensor:
     means = torch.zeros(len(counts)).index_add(0, batch.group, values) / counts
     scale = (scores.doubt / 2).sqrt()
     return ((values - means[batch.group]).abs() / scale + scale.log()).mean()
+
+
+def _restraint_loss(encoding: Encoding) -> Tensor:
+    """Where a window counts, nTP should stay in proportion to the driver's own pedal."""
+    logs, weights = encoding.factor.log(), encoding.weight.detach()
+    shares = weights / weights.sum()
+    return (shares * (logs - (shares * logs).sum()) ** 2).sum()

@@ -15,10 +15,8 @@ from drivenorm.sources.formats import Wanted, open_log
 from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
-from drivenorm_dbc.profile import load_profile
+from drivenorm_dbc.profile import DEMO_VEHICLE, load_profile
 from drivenorm_dbc.units import KMH_PER_MPS
-
-DEMO_VEHICLE = "demo"
 
 _MAX_DURATION_S, _MAX_FRAMES = 1200, 500_000
 _GAP_S = 5

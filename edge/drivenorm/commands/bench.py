@@ -43,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from drivenorm.bench.measure import measure
-    from drivenorm.bench.traffic import DEMO_VEHICLE
+    from drivenorm_dbc.profile import DEMO_VEHICLE
 
     _check_paths(args)
     if args.log is None:

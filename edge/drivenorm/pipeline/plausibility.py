@@ -4,11 +4,12 @@ import math
 
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.history import ago, mean_acceleration_mps2
+from drivenorm.pipeline.rest import MAX_REST_PCT
 from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S
 from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, add_moments, variance
 
 MAX_SPEED_KMH = 300
-MAX_PEDAL_PCT = 125
+MIN_PEDAL_PCT, MAX_PEDAL_PCT = -25, 125
 
 _GLITCH_SHARE = 0.01  # of the ticks; fewer than this are dropouts, not a wrong signal
 _ACCELERATING_MPS2, _BRAKING_MPS2 = 0.5, -1.0
@@ -74,6 +75,11 @@ def _pedal_fault(sums: Record) -> str | None:
             return (
                 "The pedal is no further down when accelerating than when braking. "
                 "Check that the signal is the accelerator pedal."
+            )
+        if not sums["pedal_moments"][:MAX_REST_PCT].any():
+            return (
+                f"The pedal never falls under {MAX_REST_PCT}%, even when braking. "
+                "Check its signal, and its offset in the DBC."
             )
     return None
 

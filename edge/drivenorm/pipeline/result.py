@@ -17,6 +17,7 @@ from drivenorm.pipeline.plausibility import find_fault
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.tally import merged
 from drivenorm.pipeline.trips import Trip
+from drivenorm.pipeline.windows import AFTER_S, BEFORE_S
 
 Style: TypeAlias = Literal["mild", "moderate", "aggressive"]
 
@@ -152,14 +153,23 @@ def _explain_thin_evidence(sums: Record, evidence_s: float) -> str:
     )
     if cruise_share := sums["cruise_ticks"] / sums["speed_ticks"]:
         reason += f" Cruise control drove {cruise_share:.0%} of the time."
+    if _missing_share(sums) > _MISSING_SHARE_TO_WARN:
+        reason += (
+            f" Only stretches of {BEFORE_S + AFTER_S} s without a gap count, and speed and "
+            "pedal must each come at least every 2 s."
+        )
     return reason
+
+
+def _missing_share(sums: Record) -> float:
+    with_pedal = sums["pedal_moments"][:, 0].sum() + sums["cruise_ticks"]
+    return float(1 - with_pedal / sums["ticks"]) if sums["ticks"] else 0.0
 
 
 def _warnings(trips: Sequence[Trip], sums: Record) -> tuple[str, ...]:
     found = []
-    with_pedal = sums["pedal_moments"][:, 0].sum() + sums["cruise_ticks"]
-    if sums["ticks"] - with_pedal > _MISSING_SHARE_TO_WARN * sums["ticks"]:
-        found.append(f"Speed or pedal is missing {1 - with_pedal / sums['ticks']:.0%} of the time.")
+    if (missing_share := _missing_share(sums)) > _MISSING_SHARE_TO_WARN:
+        found.append(f"Speed or pedal is missing {missing_share:.0%} of the time.")
     if glitches := sums["overspeed_ticks"]:
         found.append(f"{glitches / TICKS_PER_S:g} s of impossible speeds were left out.")
     if leaps := sums["glitches"]:

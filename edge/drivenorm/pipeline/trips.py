@@ -20,7 +20,7 @@ from drivenorm.pipeline.habits import (
     last_second_mps2,
 )
 from drivenorm.pipeline.history import HISTORY, ago, remember
-from drivenorm.pipeline.plausibility import MAX_PEDAL_PCT, MAX_SPEED_KMH, count_signs
+from drivenorm.pipeline.plausibility import MAX_PEDAL_PCT, MAX_SPEED_KMH, MIN_PEDAL_PCT, count_signs
 from drivenorm.pipeline.rest import MAX_REST_PCT, REST, watch_rest
 from drivenorm.pipeline.signals import (
     CRUISE,
@@ -183,7 +183,8 @@ def _join_waiting(state: Record, sums: NDArray[np.float64]) -> None:
 
 @helper
 def _remember(state: Record, tick: Record, speed_kmh: float) -> None:
-    is_drivers = not (np.isnan(tick[PEDAL]) or tick[CRUISE] > 0)
+    # Far outside its travel the value is a fault code, such as 0xFF.
+    is_drivers = MIN_PEDAL_PCT <= tick[PEDAL] <= MAX_PEDAL_PCT and not tick[CRUISE] > 0
     pedal_pct = min(max(tick[PEDAL], 0.0), 100.0) if is_drivers else np.nan
     speed_kmh = speed_kmh if speed_kmh <= MAX_SPEED_KMH else np.nan
     remember(state.history, speed_kmh, pedal_pct, state.rest.pct)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from drivenorm import load_model
-from drivenorm.pipeline.signals import PEDAL, SPEED
+from drivenorm.pipeline.signals import CRUISE, PEDAL, SPEED
 from drivenorm.pipeline.stream import Pipeline
 from drives import later, scored, scripted, simulated, standing
 
@@ -84,3 +84,22 @@ def test_a_trip_unlike_the_drivers_others_is_marked():
 def test_a_calm_driver_in_a_slow_jam_is_not_taken_for_a_wrong_unit():
     jam = scripted(np.arange(0, 1801, 7), np.resize([0, 16, 16, 0], 258))
     assert scored(jam).reason is None
+
+
+@pytest.mark.parametrize("code", [255, -999])
+def test_a_fault_code_in_the_pedal_is_missing(code):
+    coded, blank = simulated(), simulated()
+    coded[3000:3040, PEDAL] = code
+    blank[3000:3040, CRUISE] = 1  # which also hides the pedal
+    assert scored(coded).raw_aggin == pytest.approx(scored(blank).raw_aggin)
+
+
+def test_a_pedal_that_rests_too_high_to_be_found_is_not_scored():
+    ticks = simulated()
+    ticks[:, PEDAL] = 35 + 0.65 * ticks[:, PEDAL]
+    assert "never falls under 30%" in scored(ticks).reason
+
+
+def test_signals_too_slow_to_show_a_foot_are_not_scored():
+    assert scored(simulated()[::20]).aggin
+    assert "at least every 2 s" in scored(simulated()[::50]).reason

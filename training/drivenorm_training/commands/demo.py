@@ -36,7 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from drivenorm.api import load_model, load_profile, score_path
     from drivenorm_dbc.plan import compile_plan
-    from drivenorm_training.simulator.can_log import DEMO_VEHICLE, write_can_log
+    from drivenorm_dbc.profile import DEMO_VEHICLE
+    from drivenorm_training.simulator.can_log import write_can_log
     from drivenorm_training.simulator.drive import simulate_named
 
     model, logs, results = load_model(args.model), {}, {}

@@ -1,17 +1,18 @@
 """Simulated ticks as the CAN frames of the demo vehicle."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
 import can
 import numpy as np
 
+from drivenorm.files import replacing_packed
 from drivenorm.pipeline.signals import SPEED, TIME, Rows
 from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError
-from drivenorm_dbc.profile import ROLES, load_profile
+from drivenorm_dbc.profile import DEMO_VEHICLE, ROLES, load_profile
 
-DEMO_VEHICLE = "demo"
 START_S = 1_700_000_000  # fixed, so that the same seed gives the same file
 
 _CRUISE_ACTIVE = 2
@@ -41,7 +42,9 @@ def write_can_log(path: Path, ticks: Rows) -> None:
     """Write a candump log, gzipped if the name ends `.gz`."""
     if not path.name.endswith((".log", ".log.gz")):
         raise InputError(f"{path}: name a CAN log `.log` or `.log.gz`, and a table `.csv`.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with can.Logger(path) as logger:
+    with replacing_packed(path) as file:
+        text = io.TextIOWrapper(file, "ascii")
+        writer = can.CanutilsLogWriter(text)
         for message in demo_messages(ticks):
-            logger(message)
+            writer(message)
+        text.detach()  # flushes, and leaves the closing to `replacing_packed`

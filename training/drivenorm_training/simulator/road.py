@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm_dbc.units import KMH_PER_MPS
 
-OPEN, BEHIND_LEADER, IN_FLOW = range(3)  # in a flow the driver aims at the traffic's pace
+BEHIND_LEADER, IN_FLOW = 1, 2  # 0 is an open road. In a flow the driver aims at the traffic's pace
 
 SECTION = np.dtype(
     [
