@@ -8,7 +8,9 @@ import argparse
 import sys
 from pathlib import Path
 
-from drivenorm.cli.console import progress, warn
+from drivenorm.cli.console import print_json, progress, warn
+from drivenorm.cli.options import add_json_option
+from drivenorm_dbc.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dbc", type=Path, metavar="FILE", help="for an ASC log that gives messages by name"
     )
+    add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -26,6 +29,8 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm.files import refuse_to_overwrite
     from drivenorm.sources.chunks import LogFile
 
+    if args.json and not args.output:
+        raise InputError("--json needs -o OUT, since the frames would go to standard output.")
     keys_by_name = {}
     if args.dbc:
         from drivenorm_dbc.database import Dbc
@@ -42,3 +47,5 @@ def run(args: argparse.Namespace) -> None:
         write_candump(sys.stdout.buffer, frames)
     for warning in log.warnings:
         warn(warning)
+    if args.json:
+        print_json({"path": str(args.output), "warnings": log.warnings})

@@ -6,7 +6,7 @@ The repository is plain files: serve the folder from any static host, or copy it
 import argparse
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import to_builtins
 
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add("repository", type=Path, metavar="REPO")
         add("--keys", type=Path, required=name != "status", metavar="DIR", help="outside REPO")
         add("--root-keys", type=Path, metavar="DIR", help="the root key's folder, if not --keys")
+        add_json_option(action)
         if name != "status":
             add(
                 "--valid-days",
@@ -59,8 +60,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DAYS",
         help="what counts as near; by default 7, but 60 for targets and 180 for root",
     )
-    for name in ("publish", "status"):
-        add_json_option(parsers[name])
 
 
 def run(args: argparse.Namespace) -> int:
@@ -76,6 +75,7 @@ def run(args: argparse.Namespace) -> int:
             publisher.init(path, keys, args.valid_days)
             note(f"Created {path}. Give each logger a copy of {path / 'metadata/1.root.json'}.")
             note(f"Back up the root key in {args.root_keys or args.keys}, and keep it offline.")
+            outcome: dict[str, Any] = {"root": str(path / "metadata/1.root.json")}
         case "publish":
             release = publisher.publish(
                 path,
@@ -87,14 +87,17 @@ def run(args: argparse.Namespace) -> int:
             )
             reach = f"{release.percent}% of {release.channel}"
             note(f"Release {release.number} is {release.model}, for {reach}.")
-            if args.json:
-                print_json(to_builtins(release))
+            outcome = to_builtins(release)
         case "resign":
-            note(f"Renewed {', '.join(publisher.resign(path, keys, args.valid_days))}.")
+            outcome = {"renewed": publisher.resign(path, keys, args.valid_days)}
+            note(f"Renewed {', '.join(outcome['renewed'])}.")
         case "rotate":
             roles = args.role or _ROLES
             publisher.rotate(path, keys, roles, args.valid_days)
             note(f"New keys for {', '.join(roles)}. Back them up; the old ones are revoked.")
+            outcome = {"rotated": roles}
+    if args.json:
+        print_json(outcome)
     return 0
 
 

@@ -27,3 +27,11 @@ def test_the_table_and_the_log_score_alike(cli, tmp_path):
     table = cli("replay", paths[0], "--json").json[0]
     log = cli("replay", paths[1], "--vehicle", "demo", "--json").json[0]
     assert np.isclose(table["aggin"], log["aggin"], rtol=0.01)
+
+
+def test_commands_that_only_write_files_name_them_in_json(cli, tmp_path):
+    log, blf, repository = tmp_path / "drive.log", tmp_path / "drive.blf", tmp_path / "repo"
+    assert cli("simulate", "--minutes", 1, "-o", log, "--json").json == [{"path": str(log)}]
+    assert cli("convert", log, "-o", blf, "--json").json == [{"path": str(blf), "warnings": []}]
+    created = cli("release", "init", repository, "--keys", tmp_path / "keys", "--json")
+    assert created.json == [{"root": str(repository / "metadata/1.root.json")}]

@@ -7,8 +7,9 @@ also each ROOT given: a folder with one folder of drives for each driver.
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import note, progress
+from drivenorm.cli.console import note, print_json, progress
 from drivenorm.cli.options import (
+    add_json_option,
     add_model_option,
     add_seed_option,
     add_signal_options,
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_model_option(parser)
     add_seed_option(parser)
     add_signal_options(parser)
+    add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -54,9 +56,12 @@ def run(args: argparse.Namespace) -> None:
             paragraphs.append(f"![Scores by driver](study-{number}.png)")
             if not number:
                 paragraphs += invariance_section(scored, model, duration_s, args.seed)
+            for name in scored.scores if args.json else ():
+                print_json({"study": scored.name, **vars(scored.quality(name))})
             advance(1 / len(studies))
     text = "\n\n".join(paragraphs)
     with replacing(args.output / "quality.md") as file:
         file.write(f"{text}\n".encode(errors="replace"))
-    print(text)
+    if not args.json:
+        print(text)
     note(f"Wrote {args.output / 'quality.md'} and its figures.")

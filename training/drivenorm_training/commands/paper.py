@@ -7,8 +7,8 @@ sets them beside the raw pedal and the shipped model. Takes a few minutes on one
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import note, progress
-from drivenorm.cli.options import add_model_option, add_seed_option
+from drivenorm.cli.console import note, print_json, progress
+from drivenorm.cli.options import add_json_option, add_model_option, add_seed_option
 from drivenorm.figures import save_figure
 from drivenorm_dbc.errors import InputError
 
@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quick", action="store_true", help="only try it out, in seconds")
     add_model_option(parser)
     add_seed_option(parser)
+    add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -43,5 +44,8 @@ def run(args: argparse.Namespace) -> None:
         file.write(tables.encode())
     for name, figure in drawn.items():
         save_figure(args.output / name, figure)
-    print(tables, end="")
+    if args.json:
+        print_json({"path": str(args.output / "tables.md")})
+    else:
+        print(tables, end="")
     note(f"Wrote tables.md and the figures to {args.output}.")

@@ -6,8 +6,8 @@ Replay a CAN log with `--vehicle demo`.
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import note
-from drivenorm.cli.options import add_seed_option, within
+from drivenorm.cli.console import note, print_json
+from drivenorm.cli.options import add_json_option, add_seed_option, within
 from drivenorm_training.simulator.names import ROADS, STYLES, VEHICLES
 
 _MAX_MINUTES = 7 * 24 * 60
@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--car", choices=VEHICLES, default="saloon")
     parser.add_argument("--minutes", type=within(float, 0.1, _MAX_MINUTES), default=30)
     add_seed_option(parser)
+    add_json_option(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,3 +41,5 @@ def run(args: argparse.Namespace) -> None:
     else:
         write_can_log(args.output, ticks)
     note(f"Wrote {args.output}: {args.minutes:g} simulated minutes, {args.style}, {args.road}.")
+    if args.json:
+        print_json({"path": str(args.output)})
