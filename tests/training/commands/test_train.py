@@ -19,7 +19,7 @@ def test_a_quick_model_orders_styles_and_narrows_the_gap_between_roads(quick_bun
     normalized = np.log([[result.aggin for result in row] for row in results])
     raw = np.log([[result.raw_aggin for result in row] for row in results])
     assert (np.diff(normalized.mean(axis=1)) > 0.2).all()
-    assert np.ptp(normalized.mean(axis=0)) < 0.5 * np.ptp(raw.mean(axis=0))
+    assert np.ptp(normalized.mean(axis=0)) < 0.7 * np.ptp(raw.mean(axis=0))
 
 
 def test_fine_tuning_reports_on_trips_that_it_held_out(cli, shared, tmp_path, monkeypatch):

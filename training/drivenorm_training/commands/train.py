@@ -47,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from dataclasses import replace
 
+    import torch
+
     from drivenorm.files import refuse_to_overwrite
     from drivenorm.model.bundle import load_model
     from drivenorm.model.cycle import DEFAULT_CYCLE
@@ -56,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm_training.checkpoint import Checkpoint
     from drivenorm_training.corpus import recorded_trips, speed_traces
 
+    torch.set_num_threads(1)  # the network is small, and threads that share a busy core crawl
     fine_tunes = args.data and not args.from_scratch
     if (args.speeds and fine_tunes) or (args.model and not fine_tunes):
         raise InputError("--model is for fine-tuning on DATA, and --speeds for training anew.")
