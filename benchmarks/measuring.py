@@ -23,8 +23,8 @@ WITHOUT_EXTRAS = "import sys; sys.modules.update(asammdf=None, pandas=None, scip
 REPLAY = """
 import sys
 from drivenorm.bench.device import peak_memory_mib
-from drivenorm.cli.main import main
-status = main(["replay", "--json", *sys.argv[1:]])
+from drivenorm.cli.main import program
+status = program("replay", "--json")
 print(peak_memory_mib())
 sys.exit(status)
 """

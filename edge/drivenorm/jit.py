@@ -1,5 +1,6 @@
 """How every numba kernel is compiled."""
 
+import gc
 import pickle
 import zlib
 from collections.abc import Callable
@@ -68,6 +69,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             return None
 
     def save_overload(self, signature: object, compiled: object) -> None:
+        gc.collect()  # a compile leaves cycles that would add to the next one's peak
         with suppress(Exception):  # a full disk, or a damaged index that it left in place
             super().save_overload(signature, compiled)
 

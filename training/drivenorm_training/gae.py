@@ -14,13 +14,11 @@ import torch
 from torch import Tensor, nn
 
 from drivenorm.pipeline.windows import (
+    AFTER_S,
     BEFORE_S,
-    CYCLE_SPEED_FEATURE,
     FEATURE_NAMES,
     FIRST_ACCELERATION,
     FIRST_PEDAL_SHAPE,
-    GATE_FEATURE,
-    SPEED_FEATURE,
     SPEED_SCALE_KMH,
 )
 
@@ -28,7 +26,7 @@ _WIDTH, _DECODER_WIDTH, _CODE_SIZE = 64, 32, 4
 # tanh bounds the logarithms of the factor, the trust, the doubt and the effort.
 _LOG_BOUNDS = (math.log(4), 4.0, 4.0, 3.0)
 _TYPICAL_DOUBT = 0.03
-_PEDAL_SHAPE_NOW = FIRST_PEDAL_SHAPE + BEFORE_S
+_COLUMN_COUNTS = [1, 1, 1, FIRST_PEDAL_SHAPE + BEFORE_S - FIRST_ACCELERATION, 1, AFTER_S]
 _SPEED_ERRORS = 1 + FIRST_PEDAL_SHAPE - FIRST_ACCELERATION
 
 
@@ -61,14 +59,16 @@ class GatedAutoEncoder(nn.Module):
         self.register_buffer("log_bounds", torch.tensor(_LOG_BOUNDS), persistent=False)
 
     def encode(self, features: Tensor) -> Encoding:
+        # One cut gives every column, since each operator costs a live tick about a microsecond.
+        speed, cycle_speed, gate, before, pedal_now, after = features.split(_COLUMN_COUNTS, 1)
         # The cycle's speed is kept from the encoder, so one network serves any reference cycle.
-        window = torch.cat([_column(features, SPEED_FEATURE), features[:, FIRST_ACCELERATION:]], 1)
+        window = torch.cat([speed, before, pedal_now, after], 1)
         logs, speed_error_kmh, code = self.encoder(window).split([4, 1, _CODE_SIZE], 1)
         logs, log_effort = torch.split(torch.tanh(logs) * self.log_bounds, [3, 1], 1)
         factor, trust, doubt = torch.split(logs.exp(), 1, 1)
-        weight = trust * torch.relu(_column(features, GATE_FEATURE))
-        v = _column(features, CYCLE_SPEED_FEATURE) + speed_error_kmh / SPEED_SCALE_KMH
-        tp = factor * _column(features, _PEDAL_SHAPE_NOW)
+        weight = trust * torch.relu(gate)
+        v = cycle_speed + speed_error_kmh / SPEED_SCALE_KMH
+        tp = factor * pedal_now
         error = self.decoder(torch.cat([v, tp, code], 1)) - window
         doubt = _TYPICAL_DOUBT * doubt
         return Encoding(factor, weight, log_effort, doubt, speed_error_kmh, error * error)
@@ -77,10 +77,6 @@ class GatedAutoEncoder(nn.Module):
         """The columns that `drivenorm.model.network` names."""
         *outputs, squared_errors = self.encode(features)
         return torch.cat([*outputs, squared_errors.mean(1, keepdim=True)], 1)
-
-
-def _column(features: Tensor, at: int) -> Tensor:
-    return features[:, at : at + 1]
 
 
 def _perceptron(*sizes: int) -> nn.Sequential:

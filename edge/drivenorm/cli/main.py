@@ -1,6 +1,7 @@
 """The `drivenorm` command. Packages add their commands through an entry point."""
 
 import argparse
+import gc
 import io
 import os
 import pkgutil
@@ -13,6 +14,7 @@ from drivenorm.cli.extras import missing_extra
 from drivenorm_dbc.errors import InputError
 
 _ENTRY_POINT_GROUP = "drivenorm.commands"
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,8 +39,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 1
 
 
+def program(*command: str) -> int:
+    """`main`, as a process of its own."""
+    # Imports make many objects that all live to the end. Searching them for garbage is wasted.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main([*command, *sys.argv[1:]])
+    gc.freeze()
+    return status
+
+
 def edge_bench() -> int:
-    return main(["bench", *sys.argv[1:]])
+    return program("bench")
 
 
 def _make_printing_safe() -> None:
