@@ -185,6 +185,7 @@ class Bench:
 
         our_rate = rate(lambda log: score_path(log, PROFILE), short, long, 3)
         self._candump_rate = self._candump_rate or our_rate
+        replay_memory_mib(self._python, short, *SIGNAL_FLAGS)  # compiles; the docs give that apart
         peaks_mib = [replay_memory_mib(self._python, log, *SIGNAL_FLAGS) for log in (short, long)]
         memory = "{:.0f}, {:.0f}".format(*peaks_mib) + " MISSED" * (max(peaks_mib) > MAX_MEMORY_MIB)
         own = name, f"{our_rate:.1f}", memory
@@ -209,10 +210,13 @@ class Bench:
 
 
 def main() -> None:
+    global REPEATS
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("formats", nargs="*", metavar="FORMAT", help="; ".join(FORMATS))
     parser.add_argument("--python", help="for memory; by default this one, without its extras")
+    parser.add_argument("--repeats", type=int, default=REPEATS, help="45 makes 9 million frames")
     args = parser.parse_args()
+    REPEATS = args.repeats
     if unknown := set(args.formats) - FORMATS.keys():
         parser.error(f"no format {unknown.pop()}")
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
