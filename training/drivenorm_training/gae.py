@@ -60,7 +60,9 @@ class GatedAutoEncoder(nn.Module):
 
     def encode(self, features: Tensor) -> Encoding:
         # One cut gives every column, since each operator costs a live tick about a microsecond.
-        speed, cycle_speed, gate, before, pedal_now, after = features.split(_COLUMN_COUNTS, 1)
+        speed, cycle_speed, gate, before, pedal_now, after = torch.split(
+            features, _COLUMN_COUNTS, 1
+        )
         # The cycle's speed is kept from the encoder, so one network serves any reference cycle.
         window = torch.cat([speed, before, pedal_now, after], 1)
         logs, speed_error_kmh, code = self.encoder(window).split([4, 1, _CODE_SIZE], 1)
