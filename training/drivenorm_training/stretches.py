@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from drivenorm.model.cycle import Cycle
 from drivenorm.pipeline.grid import Grid
 from drivenorm.pipeline.plausibility import find_fault
+from drivenorm.pipeline.rest import above_rest_pct
 from drivenorm.pipeline.signals import BREAK, TICKS_PER_S, Rows
 from drivenorm.pipeline.tally import BAND_COUNT, BAND_STARTS_KMH
 from drivenorm.pipeline.trips import TripFollower
@@ -95,6 +96,6 @@ def cut_drive(samples: Rows, cycle: Cycle) -> list[Stretch]:
 
 
 def _stretch(features: NDArray[np.float32], moments: NDArray[np.float64], rest: float) -> Stretch:
-    pressed_pct = 100 * (moments[:, MOMENT_PEDAL_PCT] - rest) / (100 - rest)
+    pressed_pct = above_rest_pct(moments[:, MOMENT_PEDAL_PCT], rest)
     band = np.digitize(moments[:, MOMENT_SPEED_KMH], BAND_STARTS_KMH) - 1
     return Stretch(features, (pressed_pct**2).astype(np.float32), band)

@@ -4,11 +4,16 @@ The rest is the lowest level at which the pedal is often found while the vehicle
 A plain minimum would be fooled for good by one zero from a sensor that is starting up.
 """
 
+from typing import TypeVar
+
 import numpy as np
+from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.history import ago, mean_acceleration_mps2
 from drivenorm.pipeline.signals import TICKS_PER_S
+
+_Pedal = TypeVar("_Pedal", float, NDArray[np.float64])
 
 MAX_REST_PCT = 30
 PRESSED_PCT = 1.0  # above rest
@@ -34,9 +39,9 @@ REST = np.dtype(
 
 
 @helper
-def above_rest_pct(pedal_pct: float, rest_pct: float) -> float:
-    """TP: the pedal in percent of its travel above rest."""
-    return 100 * max(pedal_pct - rest_pct, 0.0) / (100 - rest_pct)
+def above_rest_pct(pedal_pct: _Pedal, rest_pct: float) -> _Pedal:
+    """TP: the pedal in percent of its travel above rest, and negative under it."""
+    return 100 * (pedal_pct - rest_pct) / (100 - rest_pct)
 
 
 @helper
@@ -52,10 +57,9 @@ def watch_rest(rest: Record, history: Record, standing_ticks: int) -> None:
         rest.counts[at] += 1
         rest.sums_pct[at] += pedal_pct
         # Uphill a vehicle slows with the pedal down, but not as hard as this.
-        if not rest.is_sure and (has_stood or mps2 < _BRAKING_MPS2):
-            rest.is_sure = True
-            _estimate(rest)
-        elif not rest.is_known or history.tick_count % TICKS_PER_S == 0:
+        becomes_sure = not rest.is_sure and (has_stood or mps2 < _BRAKING_MPS2)
+        rest.is_sure |= becomes_sure
+        if becomes_sure or not rest.is_known or history.tick_count % TICKS_PER_S == 0:
             _estimate(rest)
 
 

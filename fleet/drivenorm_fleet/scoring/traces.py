@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drivenorm.model.bundle import Model
+from drivenorm.pipeline.rest import above_rest_pct
 from drivenorm.pipeline.signals import (
     PEDAL,
     SPEED,
@@ -64,6 +65,6 @@ def _cut(ticks: Rows, trip: Trip) -> tuple[Rows, Rows]:
 
 def _pack(ticks: Rows, rest_pct: float) -> bytes:
     seconds = ticks[::TICKS_PER_S]
-    pedal_pct = 100 * (seconds[:, PEDAL] - rest_pct) / (100 - rest_pct)
+    pedal_pct = above_rest_pct(seconds[:, PEDAL], rest_pct)
     values = np.column_stack([np.abs(seconds[:, SPEED]), pedal_pct]).round().clip(0, MISSING - 1)
     return np.asarray(np.nan_to_num(values, nan=MISSING), np.uint8).tobytes()
