@@ -92,11 +92,15 @@ def recorded_trips(recording: Recording, cycle: Cycle) -> Iterator[list[Group]]:
             yield [Group(part, *sums) for part in parts]
 
 
+def speed_each_second_kmh(batches: Iterable[Rows]) -> NDArray[np.float64]:
+    grid = Grid()
+    speeds = [ticks[:, SPEED].copy() for samples in batches for ticks in grid.resample(samples)]
+    return np.concatenate(speeds)[::TICKS_PER_S]
+
+
 def speed_traces(recording: Recording) -> list[NDArray[np.float64]]:
     """Cut one driver's speed log into 1 Hz traces of equal length, leaving out gaps and parking."""
-    grid = Grid()
-    batches = (ticks for rows in recording.samples() for ticks in grid.resample(rows))
-    speed_kmh = np.concatenate([ticks[:, SPEED].copy() for ticks in batches])[::TICKS_PER_S]
+    speed_kmh = speed_each_second_kmh(recording.samples())
     runs = (run[1:] for run in np.split(speed_kmh, np.flatnonzero(np.isnan(speed_kmh))))
     # Joined at standstills only, so that no join is an acceleration.
     stops = ((run, np.flatnonzero(run < _STOPPED_KMH)) for run in runs)

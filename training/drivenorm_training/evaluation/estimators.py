@@ -1,16 +1,14 @@
 """The gAE's score, and the simpler scores that it has to beat."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from drivenorm.model.bundle import Model
-from drivenorm.pipeline.grid import Grid
 from drivenorm.pipeline.result import Result
-from drivenorm.pipeline.signals import BREAK, SPEED, TICKS_PER_S, Rows
+from drivenorm.pipeline.signals import BREAK, Rows
 from drivenorm.pipeline.stream import Pipeline
 from drivenorm_dbc.units import KMH_PER_MPS
 from drivenorm_training.anchor import Anchor
+from drivenorm_training.corpus import speed_each_second_kmh
 from drivenorm_training.stretches import cut_drive, gated_sums
 
 GAE, RELATIVE, RAW = "gAE AggIn", "gAE relative AggIn", "raw AggIn"
@@ -34,15 +32,13 @@ def estimates(samples: Rows, result: Result, model: Model) -> dict[str, float] |
         RAW: result.raw_aggin,
         "RPA": result.habits.rpa_mps2,
         "95th percentile of v·a": result.habits.va95_w_per_kg,
-        "RMS jerk": _rms_jerk_mps3([samples, BREAK]),
+        "RMS jerk": _rms_jerk_mps3(samples),
         "TP² weighted by ReLU(a)": float(energy / gate),
         "the same in speed bands": anchor.banded_energy(sums),
     }
     return scores if min(scores.values()) > 0 else None
 
 
-def _rms_jerk_mps3(batches: Sequence[Rows]) -> float:
-    grid = Grid()
-    ticks = [ticks[:, SPEED].copy() for samples in batches for ticks in grid.resample(samples)]
-    speed_mps = np.concatenate(ticks)[::TICKS_PER_S] / KMH_PER_MPS
+def _rms_jerk_mps3(samples: Rows) -> float:
+    speed_mps = speed_each_second_kmh([samples, BREAK]) / KMH_PER_MPS
     return float(np.sqrt(np.nanmean(np.diff(speed_mps, 2) ** 2)))
