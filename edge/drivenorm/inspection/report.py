@@ -13,6 +13,7 @@ from drivenorm.inspection.traffic import Stream, Timing, Traffic
 from drivenorm.pipeline.signals import TIME
 from drivenorm.sources.chunks import LogFile
 from drivenorm.sources.formats import RawLog, Wanted, open_log
+from drivenorm.sources.gpx import is_gpx
 from drivenorm.sources.recording import COMPANION_SUFFIXES, Recording, visible_files
 from drivenorm.sources.tables.reader import TableReader, open_table
 from drivenorm_dbc.database import Dbc
@@ -200,6 +201,8 @@ def _inspect_decoded(path: Path, paths: Sequence[Path], profile: Profile) -> Ins
 def _describe_table(path: Path, profile: Profile) -> Inspection | None:
     log = LogFile(path)
     with naming(path):
+        if is_gpx(log.head()):
+            return Inspection(format="GPX track")
         table = open_table(log, profile)
     if table is None:
         return None

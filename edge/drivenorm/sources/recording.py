@@ -14,6 +14,7 @@ from drivenorm.pipeline.signals import BREAK, TIME, Rows
 from drivenorm.sources.chunks import CHUNK_BYTES, LogFile, UnknownFormatError
 from drivenorm.sources.decoded_mdf import read_decoded_mdf
 from drivenorm.sources.formats import RawLog, Wanted, open_log
+from drivenorm.sources.gpx import is_gpx, read_gpx
 from drivenorm.sources.raw.mf4 import is_mdf
 from drivenorm.sources.tables.cells import Table
 from drivenorm.sources.tables.reader import TableReader, is_about_driving, open_table
@@ -30,10 +31,6 @@ _OPENING_ROWS = 50
 _FIRST_DATE_S = 1e9  # earlier times are from a clock that starts with each file
 
 
-class EmptyRecordingError(InputError):
-    """An input holds nothing to read."""
-
-
 class Recording:
     """Reads an input once. `frame_count` and `warnings` are whole when its samples are."""
 
@@ -44,7 +41,6 @@ class Recording:
         on_progress: Callable[[float], None] = lambda share: None,
         *,
         needs_pedal: bool = True,
-        is_read_elsewhere: Callable[[Path], bool] = lambda file: False,
         block_bytes: int = CHUNK_BYTES,  # less for a look at the start
     ) -> None:
         self.path = path
@@ -56,7 +52,6 @@ class Recording:
         if needs_pedal and self._profile.dbc and not self._profile.pedal:
             raise InputError("no pedal signal is named. Give --pedal, or `pedal` in the profile.")
         self._on_progress = on_progress
-        self._is_read_elsewhere = is_read_elsewhere
         self._block_bytes = block_bytes
 
     def samples(self) -> Iterator[Rows]:
@@ -84,16 +79,16 @@ class Recording:
         if decoder and self.frame_count:
             self._report_on_signals(decoder)
         if latest_s == -np.inf:
-            raise EmptyRecordingError(
-                " ".join([f"{self.path}: holds no frames or rows.", *self.warnings])
-            )
+            raise InputError(" ".join([f"{self.path}: holds no frames or rows.", *self.warnings]))
 
     def _new_decoder(self) -> Decoder | None:
         return Decoder(self._plan) if self._plan and len(self._plan.routes) else None
 
     def _read(self, log: LogFile, decoder: Decoder | None) -> Iterator[Rows]:
         with naming(log.path):
-            if raw := open_log(log):
+            if is_gpx(log.head()):
+                yield from filter(len, [read_gpx(log)])
+            elif raw := open_log(log):
                 yield from filter(len, self._decode(raw, decoder or Decoder(None)))
             elif is_mdf(log.head()):
                 yield from read_decoded_mdf(log, self._profile, self._needed_roles)
@@ -124,7 +119,7 @@ class Recording:
         starts_s: dict[Path, float] = {}
         by_opening: dict[bytes, list[Path]] = defaultdict(list)
         for path in visible_files(self.path):
-            if path.suffix.lower() in COMPANION_SUFFIXES or self._is_read_elsewhere(path):
+            if path.suffix.lower() in COMPANION_SUFFIXES:
                 continue
             try:
                 first = next(self._read(LogFile(path), self._new_decoder()), None)
@@ -180,8 +175,8 @@ def unknown_format(log: LogFile) -> InputError:
         return InputError("this is UTF-16 text. Save it as UTF-8.")
     return UnknownFormatError(
         f"not a known format (it starts {head[:24]!r}). drivenorm reads the logs of candump, "
-        "Vector, PEAK, Kvaser, SavvyCAN, panda, CANedge, BusMaster and python-can, MF4, and tables "
-        "as Parquet, or as CSV with a header such as time_s,speed_kmh,pedal_pct."
+        "Vector, PEAK, Kvaser, SavvyCAN, panda, CANedge, BusMaster and python-can, MF4, GPX, and "
+        "tables as Parquet, or as CSV with a header such as time_s,speed_kmh,pedal_pct."
     )
 
 

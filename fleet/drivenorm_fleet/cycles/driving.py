@@ -1,17 +1,15 @@
-"""Logs, tables and GPX tracks as one trace, with an account of what was left out."""
+"""Recordings as one trace, with an account of what was left out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from drivenorm.pipeline.signals import SPEED, TICKS_PER_S, TIME
-from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.recording import EmptyRecordingError, Recording, visible_files
-from drivenorm_dbc.errors import InputError, naming
+from drivenorm.sources.recording import Recording
+from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
-from drivenorm_fleet.cycles.gpx import is_gpx, read_gpx
 from drivenorm_fleet.cycles.trace import (
     LONGEST_STEP_S,
     Floats,
@@ -46,10 +44,9 @@ def read_driving(paths: Iterable[Path], plan: DecodePlan | None = None) -> Drivi
     """Each path is a file or a folder, and counts once however often it is given."""
     traces, omitted, warnings = [], [], []
     for path in {path.resolve(): path for path in paths}.values():
-        found: list[str] = []
-        batches = [_thin(batch) for batch in _samples(path, plan, found)]
-        if not batches:
-            raise InputError(" ".join([f"{path}: holds no driving.", *found]))
+        recording = Recording(path, plan, needs_pedal=False)
+        batches = [_thin(samples[:, [TIME, SPEED]]) for samples in recording.samples()]
+        found = recording.warnings
         rows = _thin(np.concatenate(batches))
         trace, omissions = make_trace(rows[:, 0], rows[:, 1])
         if omissions.spike_s > _MAX_SPIKE_SHARE * (len(trace) + omissions.parking_s):
@@ -66,22 +63,6 @@ def read_driving(paths: Iterable[Path], plan: DecodePlan | None = None) -> Drivi
         omitted.append(astuple(omissions))
         warnings += [f"{path}: {warning}" for warning in dict.fromkeys(found)]
     return Driving(np.concatenate(traces), Omissions(*np.sum(omitted, 0).tolist()), warnings)
-
-
-def _samples(path: Path, plan: DecodePlan | None, warnings: list[str]) -> Iterator[Floats]:
-    tracks = list(filter(is_gpx, visible_files(path) if path.is_dir() else [path]))
-    for track in tracks:
-        with naming(track):
-            yield from read_gpx(LogFile(track, warnings=warnings))
-    if tracks == [path]:
-        return
-    recording = Recording(path, plan, needs_pedal=False, is_read_elsewhere=is_gpx)
-    try:
-        yield from (samples[:, [TIME, SPEED]] for samples in recording.samples())
-    except EmptyRecordingError:
-        if not tracks:
-            raise
-    warnings += recording.warnings
 
 
 def _thin(rows: Floats) -> Floats:

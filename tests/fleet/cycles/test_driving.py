@@ -4,6 +4,7 @@ import pytest
 from drivenorm_dbc.errors import InputError
 from drivenorm_fleet.cycles.driving import read_driving
 from drivenorm_fleet.cycles.trace import Omissions, make_trace
+from tracks import HILL_GPX, HILL_KMH
 
 HILL = [0, 5, 10, 15, 20, 20, 20, 15, 10, 5, 0]
 NAN = np.nan
@@ -42,6 +43,11 @@ def test_a_spike_is_left_out(spike):
 
 def test_an_emergency_stop_is_no_spike():
     assert trace_of([80, 80, 50, 20, 0, 0, 8])[1].spike_s == 0
+
+
+def test_a_track_becomes_a_trace(tmp_path):
+    (tmp_path / "a.gpx").write_text(HILL_GPX)
+    np.testing.assert_allclose(read_driving([tmp_path]).trace, [*HILL_KMH, NAN])
 
 
 def test_a_wrong_unit_is_refused(tmp_path):

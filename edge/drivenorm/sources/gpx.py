@@ -1,71 +1,81 @@
 """GPX tracks as speed samples."""
 
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+from numpy.typing import NDArray
 
-from drivenorm.pipeline.signals import STANDSTILL_KMH
-from drivenorm.sources.chunks import LogFile
+from drivenorm.pipeline.signals import COLUMN_COUNT, SPEED, STANDSTILL_KMH, TIME, Rows
+from drivenorm.sources.chunks import LogFile, UnknownFormatError
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.units import KMH_PER_MPS
-from drivenorm_fleet.cycles.trace import Floats
 
 _EARTH_RADIUS_M = 6_371_008.8
 _REST_WINDOW_S, _REST_EDGE_S = 10.0, 2.0
+# A longer step is a gap. A speed in its middle would be made up, and could keep a trip from ending.
+_MAX_STEP_S = 30.0
 # Positions can vouch for recorded speeds when enough of them are far enough apart.
 _CHECKED_POINTS, _CHECKED_FROM_KMH, _AGREEING_RATIOS = 30, 10.0, (0.7, 1.4)
 
 
-def is_gpx(path: Path) -> bool:
-    return path.name.lower().endswith((".gpx", ".gpx.gz"))
+def is_gpx(head: bytes) -> bool:
+    text = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")  # UTF-8 or UTF-16
+    return text.startswith(b"<") and re.search(rb"<(\w+:)?gpx[\s/>]", text) is not None
 
 
-def read_gpx(log: LogFile) -> Iterator[Floats]:
-    """Yield rows of time and km/h for each track segment, with a break after each."""
-    for points in _segments(log):
-        time_s, latitude, longitude, speed_mps = points.T
-        moved_kmh = _speeds_from_positions(time_s, _positions_m(latitude, longitude))
-        speed_kmh = _choose_speeds(speed_mps * KMH_PER_MPS, moved_kmh, log)
-        yield np.vstack([np.column_stack([time_s, speed_kmh]), [np.nan, np.nan]])
+def read_gpx(log: LogFile) -> Rows:
+    """Segments are joined: receivers start one at every lost fix, so only a gap ends a trip."""
+    points = np.concatenate(sorted(_segments(log), key=lambda segment: segment[0, 0]))
+    time_s, recorded_kmh = points[:, 0], points[:, 3] * KMH_PER_MPS
+    steps_s = np.diff(time_s, prepend=np.nan)
+    runs = np.split(points, np.flatnonzero((steps_s <= 0) | (steps_s > _MAX_STEP_S)))
+    moved_kmh = np.concatenate([_speeds_from_positions(run) for run in runs])
+    is_recorded = _has_usable_speed(recorded_kmh, moved_kmh, log)
+    samples = np.full((len(points), COLUMN_COUNT), np.nan)
+    # A distance over a time is the speed in the middle of that time.
+    samples[:, TIME] = np.where(is_recorded, time_s, time_s - steps_s / 2)
+    samples[:, SPEED] = np.where(is_recorded, recorded_kmh, moved_kmh)
+    return samples[np.isfinite(samples[:, SPEED])]
 
 
-def _choose_speeds(recorded_kmh: Floats, moved_kmh: Floats, log: LogFile) -> Floats:
+def _has_usable_speed(recorded_kmh: Rows, moved_kmh: Rows, log: LogFile) -> NDArray[np.bool_]:
     is_recorded = recorded_kmh >= 0  # phones write -1 for unknown
     is_checked = is_recorded & (moved_kmh > _CHECKED_FROM_KMH)
     if is_checked.sum() >= _CHECKED_POINTS:
         ratio = np.median(recorded_kmh[is_checked] / moved_kmh[is_checked])
         if not _AGREEING_RATIOS[0] < ratio < _AGREEING_RATIOS[1]:
             log.warn("its speeds, read as m/s, do not fit its positions; the positions were used.")
-            return moved_kmh
-    if not is_recorded[1:].all():
+            return np.zeros_like(is_recorded)
+    if (~is_recorded & np.isfinite(moved_kmh)).any():
         log.warn("speeds that are not recorded come from positions, which is noisier.")
-    return np.where(is_recorded, recorded_kmh, moved_kmh)
+    return is_recorded
 
 
-def _positions_m(latitude: Floats, longitude: Floats) -> Floats:
+def _positions_m(latitude: Rows, longitude: Rows) -> Rows:
     """From the Earth's centre. Between two fixes the chord is as long as the arc."""
     north, east = np.radians(latitude), np.radians(longitude)
     unit = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)
     return np.asarray(_EARTH_RADIUS_M * np.array(unit))
 
 
-def _speeds_from_positions(time_s: Floats, positions_m: Floats) -> Floats:
+def _speeds_from_positions(points: Rows) -> Rows:
+    """The mean speed over the step that ends at each point."""
+    time_s, positions_m = points[:, 0], _positions_m(points[:, 1], points[:, 2])
     steps_m = np.linalg.norm(np.diff(positions_m, prepend=np.nan), axis=0)
     speed_kmh = KMH_PER_MPS * steps_m / np.diff(time_s, prepend=np.nan)
     # A standing receiver wanders. Left in, that would turn every stop and all parking to creeping.
-    clock_s = np.maximum.accumulate(time_s)
-    later_m = [np.interp(clock_s + _REST_WINDOW_S, clock_s, axis) for axis in positions_m]
+    later_m = [np.interp(time_s + _REST_WINDOW_S, time_s, axis) for axis in positions_m]
     net_kmh = KMH_PER_MPS * np.linalg.norm(later_m - positions_m, axis=0) / _REST_WINDOW_S
-    rests_s = clock_s[(net_kmh < STANDSTILL_KMH) & (clock_s + _REST_WINDOW_S <= clock_s[-1])]
-    begun = np.searchsorted(rests_s + _REST_EDGE_S, clock_s)
-    ended = np.searchsorted(rests_s + _REST_WINDOW_S - _REST_EDGE_S, clock_s)
+    rests_s = time_s[(net_kmh < STANDSTILL_KMH) & (time_s + _REST_WINDOW_S <= time_s[-1])]
+    begun = np.searchsorted(rests_s + _REST_EDGE_S, time_s)
+    ended = np.searchsorted(rests_s + _REST_WINDOW_S - _REST_EDGE_S, time_s)
     return np.where(begun > ended, 0.0, speed_kmh)
 
 
-def _segments(log: LogFile) -> Iterator[Floats]:
+def _segments(log: LogFile) -> Iterator[Rows]:
     """Rows of time, latitude, longitude and m/s."""
     points: list[tuple[float, float, float, float]] = []
     point_count = timed_count = 0
@@ -88,7 +98,7 @@ def _segments(log: LogFile) -> Iterator[Floats]:
     if points:
         yield np.array(points)
     if not timed_count:
-        log.warn("no track point has a time. Export a recorded track, not a route.")
+        raise UnknownFormatError("no track point has a time. Export a recorded track, not a route.")
 
 
 def _elements(log: LogFile) -> Iterator[ElementTree.Element]:
