@@ -38,7 +38,7 @@ def read_gpx(log: LogFile) -> Rows:
     # A distance over a time is the speed in the middle of that time.
     samples[:, TIME] = np.where(is_recorded, time_s, time_s - steps_s / 2)
     samples[:, SPEED] = np.where(is_recorded, recorded_kmh, moved_kmh)
-    return samples[np.isfinite(samples[:, SPEED])]
+    return samples.compress(np.isfinite(samples[:, SPEED]), axis=0)
 
 
 def _has_usable_speed(recorded_kmh: Rows, moved_kmh: Rows, log: LogFile) -> NDArray[np.bool_]:
