@@ -8,6 +8,7 @@ import msgspec
 from drivenorm_dbc.errors import InputError
 
 DEMO_VEHICLE = "demo"
+STANDARD_VEHICLES = ("j1939", "obd2")
 ROLES = ("speed", "pedal", "brake", "cruise", "fuel")
 BUILT_IN_FOLDER = Path(__file__).with_name("vehicles")
 MAX_PROFILE_BYTES = 1 << 20
@@ -61,13 +62,24 @@ class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     dbc: str = ""
     speed: Quantity = Quantity("")
-    pedal: Quantity | None = None  # a score needs it, a drive cycle does not
+    pedal: Quantity | None = None
     brake: Switch | None = None
     cruise: Switch | None = None
     fuel: Quantity | None = None
     bus: str | int | None = None
     time: Quantity | None = None  # a table's time column
     format: Literal[1] = 1
+
+
+def needed_roles(profile: Profile) -> tuple[str, ...]:
+    """The signals whose absence is a mistake: the speed, and a pedal that someone chose.
+
+    A standard's pedal is only one that a vehicle may send.
+    """
+    standard_pedals = (load_profile(name).pedal for name in STANDARD_VEHICLES)
+    if profile.pedal is None or profile.pedal in standard_pedals:
+        return ("speed",)
+    return ("speed", "pedal")
 
 
 def load_profile(name_or_path: str | Path) -> Profile:

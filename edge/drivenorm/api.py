@@ -45,7 +45,7 @@ ModelChoice: TypeAlias = Model | str | Path | None
 def score_path(
     path: str | Path, vehicle: VehicleChoice = None, *, model: ModelChoice = None
 ) -> Result:
-    """Score a CAN log, a decoded table, or a folder of either. Logs need a `vehicle`."""
+    """Score a CAN log, a decoded table, a GPX track, or a folder of them. Logs need a `vehicle`."""
     result = score_recording(Recording(Path(path), _plan(vehicle)), _model(model))
     return replace(result, path=str(path))
 
@@ -60,7 +60,7 @@ def score_recording(recording: Recording, model: Model) -> Result:
 def score_arrays(
     time_s: ArrayLike,
     speed_kmh: ArrayLike,
-    pedal_pct: ArrayLike,
+    pedal_pct: ArrayLike | None = None,
     *,
     brake: ArrayLike | None = None,
     cruise: ArrayLike | None = None,
@@ -93,7 +93,7 @@ class LivePipeline:
         self,
         time_s: ArrayLike,
         speed_kmh: ArrayLike,
-        pedal_pct: ArrayLike,
+        pedal_pct: ArrayLike | None = None,
         *,
         brake: ArrayLike | None = None,
         cruise: ArrayLike | None = None,

@@ -30,6 +30,14 @@ def test_a_live_feed_takes_single_values():
     assert trip.aggin == pytest.approx(drivenorm.score_arrays(*ticks.T).aggin, rel=1e-5)
 
 
+def test_arrays_and_a_live_feed_need_no_pedal():
+    time_s, speed_kmh = np.arange(101), np.full(101, 36)
+    live = drivenorm.LivePipeline()
+    live.feed(time_s, speed_kmh)
+    for result in (*live.close(), drivenorm.score_arrays(time_s, speed_kmh)):
+        assert result.distance_km == pytest.approx(1, rel=0.01)
+
+
 @pytest.mark.parametrize(
     ("columns", "message"),
     [

@@ -11,6 +11,7 @@ from drivenorm_training.simulator.can_log import write_can_log
 from drives import simulated
 from fleets import FIRST_DAY_S, contents, dated, read_csv, write_manifest, write_trip
 from standins.releases import variant
+from tracks import HILL_GPX, HILL_KM, HILL_KMH
 
 
 def test_the_styles_are_recovered_and_the_calmest_come_first(depot_output):
@@ -215,3 +216,16 @@ def test_names_stay_text_in_a_spreadsheet(fleet, logs, tmp_path):
     written = {row["driver"] for row in read_csv(tmp_path / "out/drivers.csv")}
     assert len(written) == len(names)
     assert {"'=1+1", "Zoë O'Neil, Jr."} <= written
+
+
+def test_tracks_and_tables_of_speed_alone_are_counted_and_a_trace_is_not(cli, tmp_path):
+    root = tmp_path / "depot"
+    for driver in ("ann", "bob"):
+        (root / driver).mkdir(parents=True)
+    (root / "ann/a.gpx").write_text(HILL_GPX)
+    (root / "ann/trace.csv").write_text("time_s,speed_kmh,ntp_pct\n0,90,1\n1,90,1\n2,90,1\n")
+    rows = "".join(f"{second},{kmh}\n" for second, kmh in enumerate(HILL_KMH))
+    (root / "bob/a.csv").write_text("time_s,speed_kmh\n" + rows)
+    assert cli("fleet", root, "-o", tmp_path / "out").status == 0
+    distances_km = [float(row["distance_km"]) for row in read_csv(tmp_path / "out/drivers.csv")]
+    assert distances_km == pytest.approx([HILL_KM] * 2, rel=0.01)

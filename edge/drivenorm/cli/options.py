@@ -43,14 +43,14 @@ def add_seed_option(parser: argparse.ArgumentParser) -> None:
 def add_signal_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "signals",
-        "CAN data needs --vehicle, or --dbc, --speed and --pedal. A table needs none if its header "
-        "is clear; otherwise give a column's name in place of MESSAGE.SIGNAL.",
+        "CAN data needs --vehicle, or --dbc and --speed. A table needs none if its header is "
+        "clear; otherwise give a column's name in place of MESSAGE.SIGNAL.",
     )
     quantity, switch = "MESSAGE.SIGNAL[:UNIT]", "MESSAGE.SIGNAL[:VALUE,...]"
     group.add_argument("--vehicle", metavar="NAME_OR_TOML", help="a profile; flags override it")
     group.add_argument("--dbc", metavar="FILE")
     group.add_argument("--speed", metavar=quantity, help="UNIT: km/h, mph or m/s")
-    group.add_argument("--pedal", metavar=quantity, help="UNIT: %%, fraction or 0-255")
+    group.add_argument("--pedal", metavar=quantity, help="optional; UNIT: %%, fraction or 0-255")
     group.add_argument("--brake", metavar=switch, help="VALUE means on; by default all but 0")
     group.add_argument("--cruise", metavar=switch, help="on while cruise control drives")
     group.add_argument("--fuel", metavar=quantity, help="UNIT: L/h or mL/s")

@@ -28,8 +28,7 @@ def run(args: argparse.Namespace) -> None:
     refuse_to_overwrite(args.output, args.path, *named_files(args))
     grid, plan = Grid(), chosen_plan(args)
     with progress(str(args.path)) as advance:
-        needs_pedal = bool(plan and plan.profile.pedal)
-        recording = Recording(args.path, plan, advance, needs_pedal=needs_pedal)
+        recording = Recording(args.path, plan, advance)
         write_table(
             args.output,
             (ticks for samples in recording.samples() for ticks in grid.resample(samples)),

@@ -163,13 +163,16 @@ def _advice(found: "Inspection") -> str | None:
         return f"This log needs no DBC: use --vehicle {found.vehicle}."
     if found.buses and not found.dbc:
         return "To find the speed and the pedal, add the vehicle's DBC: --dbc FILE."
-    best = {role: found.candidates.get(role, [])[:1] for role in ("speed", "pedal")}
-    lacking = [role for role, first in best.items() if not any(each.is_proposed for each in first)]
-    if found.dbc and lacking:
+    proposed = {
+        role for role, ranked in found.candidates.items() if ranked and ranked[0].is_proposed
+    }
+    if found.dbc and "speed" not in proposed:
         return (
-            f"Nothing passes for the {' or the '.join(lacking)}. "
+            "Nothing passes for the speed. "
             "Check that the DBC is this vehicle's, and its powertrain bus's."
         )
-    if found.buses and best["speed"][0].behaviour is None and found.duration_s:
+    if found.buses and found.candidates["speed"][0].behaviour is None and found.duration_s:
         return "This log shows too little driving, so only names were judged."
+    if found.dbc and "pedal" not in proposed:
+        return "Nothing passes for the pedal. The speed alone is enough for a grade."
     return None

@@ -20,9 +20,7 @@ from drivenorm_dbc.database import Dbc
 from drivenorm_dbc.errors import InputError, naming
 from drivenorm_dbc.keys import EXTENDED_FLAG
 from drivenorm_dbc.plan import compile_plan
-from drivenorm_dbc.profile import Profile, load_profile
-
-_STANDARD_PROFILES = ("j1939", "obd2")
+from drivenorm_dbc.profile import STANDARD_VEHICLES, Profile, load_profile
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ def _inspect_frames(logs: Sequence[tuple[Path, RawLog]], profile: Profile) -> In
     index = MessageIndex(dbc.messages() if dbc else ())
     standards = {
         name: MessageIndex(Dbc(Path(load_profile(name).dbc)).messages())
-        for name in (() if dbc else _STANDARD_PROFILES)
+        for name in (() if dbc else STANDARD_VEHICLES)
     }
     known = [message for each in (index, *standards.values()) for message in each.messages]
     traffic = Traffic(MessageIndex(known).keeps)
@@ -185,7 +183,7 @@ def _summary(dbc: Dbc, index: MessageIndex) -> DbcSummary:
 def _inspect_decoded(path: Path, paths: Sequence[Path], profile: Profile) -> Inspection:
     """A table whose columns are unclear is still described, and the reason becomes a warning."""
     table = next(filter(None, (_describe_table(each, profile) for each in paths)), None)
-    recording = Recording(path, None if profile.dbc else compile_plan(profile), needs_pedal=False)
+    recording = Recording(path, None if profile.dbc else compile_plan(profile))
     timing = Timing()
     try:
         for samples in recording.samples():
@@ -208,7 +206,7 @@ def _describe_table(path: Path, profile: Profile) -> Inspection | None:
         return None
     headings, columns = table.headings, {}
     with suppress(InputError):  # reading the table reports it
-        reader = TableReader(table, log, profile, ("speed",))
+        reader = TableReader(table, log, profile)
         headings, columns = reader.headings, {"time": reader.time, **reader.columns}
     candidates = {
         role: [Candidate(each.title, min(each.score, 1), None, True, "", each.unit, each.on)]

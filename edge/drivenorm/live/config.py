@@ -71,10 +71,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def plan(self) -> "DecodePlan":
         plan = chosen_plan(argparse.Namespace(time=None, **msgspec.structs.asdict(self)))
-        if plan is None or "pedal" not in _roles(plan):
+        if plan is None or not len(plan.routes):
             raise InputError(
                 "name the signals with --vehicle PROFILE, "
-                "or --dbc FILE --speed MESSAGE.SIGNAL --pedal MESSAGE.SIGNAL."
+                "or --dbc FILE --speed MESSAGE.SIGNAL [--pedal MESSAGE.SIGNAL]."
             )
         if len({bus.tobytes() for bus in plan.routes["bus"] if bus.any()}) > 1:
             raise InputError(
@@ -151,9 +151,3 @@ def _read_config(path: Path) -> dict[str, Any]:
     for table, names in ((fields, _PATHS), (fields.get("uplink", {}), _UPLINK_PATHS)):
         table.update({name: str(path.parent / table[name]) for name in names & table.keys()})
     return fields
-
-
-def _roles(plan: "DecodePlan") -> list[str]:
-    from drivenorm_dbc.profile import ROLES
-
-    return [ROLES[role] for role in plan.routes["role"]]

@@ -21,6 +21,7 @@ from drivenorm.store.writer import MIN_FREE_BYTES, check_writable
 from drivenorm.update.ledger import ModelFolder
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
+from drivenorm_dbc.profile import needed_roles
 
 _BUS_CHECKS = ("driver", "adapter", "mode", "traffic", "signals")
 _EARLIEST_DATE = datetime(2026, 1, 1, tzinfo=UTC)  # this program is younger
@@ -101,7 +102,7 @@ def _signals(decoder: Decoder) -> Finding:
     message = " ".join(f"No {role}: {why}." for role, why in absences.items())
     return Finding(
         "signals",
-        "failed" if absences.keys() & {"speed", "pedal"} else "warning",
+        "failed" if absences.keys() & needed_roles(decoder.plan.profile) else "warning",
         f"{message} Check that the profile and the bus are this vehicle's.",
     )
 

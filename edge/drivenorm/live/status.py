@@ -59,14 +59,14 @@ def as_table(status: Status) -> "Table":
 
 def as_metrics(status: Status) -> str:
     """Prometheus' text format. A value that is not known is left out."""
-    trip, has_signals = status.trip, not math.isnan(status.speed_kmh + status.pedal_pct)
+    trip, has_signals = status.trip, not math.isnan(status.speed_kmh)
     metrics: list[tuple[str, str, float | None]] = [
         *zip((f"{n}_total" for n in Counts._fields), _COUNT_MEANINGS, status.counts, strict=True),
         ("commits_total", "Commits to the store.", status.commit_count),
         ("bus_up", "Whether the bus is open.", not status.bus_fault),
         ("store_up", "Whether the last commit succeeded.", not status.store_fault),
         ("uplink_up", "Whether the broker is connected.", status.is_broker_connected),
-        ("signals_up", "Whether speed and pedal arrive.", has_signals),
+        ("signals_up", "Whether the speed arrives.", has_signals),
         ("aggin", "The open trip's index.", trip.aggin if trip else None),
         ("aggin_low", "The low end of its 90% interval.", trip.aggin_low if trip else None),
         ("aggin_high", "The high end of its 90% interval.", trip.aggin_high if trip else None),

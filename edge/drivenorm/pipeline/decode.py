@@ -31,7 +31,7 @@ class Decoder:
         if plan is None or not len(plan.routes):
             raise InputError(
                 "CAN data needs its signals named: give --vehicle PROFILE, or --dbc FILE "
-                "--speed MESSAGE.SIGNAL --pedal MESSAGE.SIGNAL. `drivenorm inspect` proposes them."
+                "--speed MESSAGE.SIGNAL. `drivenorm inspect` proposes them."
             )
         self.plan = plan
         self._receptions = np.zeros(len(plan.routes), _RECEPTION)

@@ -46,7 +46,7 @@ def load_cycle(name_or_path: str | Path) -> Cycle:
 
 
 def _read_rows(path: Path) -> Rows:
-    recording = Recording(path, None, needs_pedal=False)
+    recording = Recording(path, None)
     batches: list[Rows] = []
     for samples in recording.samples():
         if np.isnan(samples[0, TIME]):  # a break

@@ -1,29 +1,29 @@
 """MDF files of decoded signals, through asammdf. Channels are chosen as a table's columns are."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from drivenorm.pipeline.signals import COLUMN_COUNT, SPEED, TIME, Rows
 from drivenorm.sources.chunks import LogFile
-from drivenorm.sources.tables.columns import Column, Heading, choose_columns
+from drivenorm.sources.tables.columns import Column, Heading, choose_columns, warn_of_no_pedal
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.profile import ROLES, Profile
 
 _ROWS_PER_BATCH = 1 << 16
 
 
-def read_decoded_mdf(
-    log: LogFile, profile: Profile, needed_roles: Collection[str]
-) -> Iterator[Rows]:
+def read_decoded_mdf(log: LogFile, profile: Profile) -> Iterator[Rows]:
     from asammdf import MDF
 
     try:
         with log.plain_path() as path, path.open("rb") as file, MDF(file) as mdf:
             places, headings = _channels(mdf)
-            columns = choose_columns(headings, profile, needed_roles, log.warn).values()
-            series = [_values(mdf, places[column.place], column) for column in columns]
+            columns = choose_columns(headings, profile, log.warn)
+            if "pedal" not in columns:
+                warn_of_no_pedal(headings, [each.place for each in columns.values()], log.warn)
+            series = [_values(mdf, places[column.place], column) for column in columns.values()]
             # Whole seconds, so that samples which were taken on ticks stay on them.
             start_s = mdf.header.start_time.timestamp() // 1
     except InputError:

@@ -22,7 +22,7 @@ from drivenorm.store.reader import is_store, read_samples
 from drivenorm.store.schema import DATABASE_NAME
 from drivenorm_dbc.errors import InputError, naming
 from drivenorm_dbc.plan import DecodePlan
-from drivenorm_dbc.profile import ROLES, Profile
+from drivenorm_dbc.profile import Profile, needed_roles
 
 MAX_OVERLAP_S = 1.0  # a file that overlaps the one before by more is on its own clock
 COMPANION_SUFFIXES = {".dbc", ".toml", ".md", ".json", ".ini"}
@@ -40,7 +40,6 @@ class Recording:
         plan: DecodePlan | None,
         on_progress: Callable[[float], None] = lambda share: None,
         *,
-        needs_pedal: bool = True,
         block_bytes: int = CHUNK_BYTES,  # less for a look at the start
     ) -> None:
         self.path = path
@@ -48,9 +47,6 @@ class Recording:
         self.warnings: list[str] = []
         self._plan = plan
         self._profile = plan.profile if plan else Profile()
-        self._needed_roles = ROLES[: 2 if needs_pedal else 1]
-        if needs_pedal and self._profile.dbc and not self._profile.pedal:
-            raise InputError("no pedal signal is named. Give --pedal, or `pedal` in the profile.")
         self._on_progress = on_progress
         self._block_bytes = block_bytes
 
@@ -91,15 +87,17 @@ class Recording:
             elif raw := open_log(log):
                 yield from filter(len, self._decode(raw, decoder or Decoder(None)))
             elif is_mdf(log.head()):
-                yield from read_decoded_mdf(log, self._profile, self._needed_roles)
+                yield from read_decoded_mdf(log, self._profile)
             elif table := open_table(log, self._profile):
                 yield from self._table_reader(table, log).samples()
             else:
                 raise unknown_format(log)
 
     def _table_reader(self, table: Table, log: LogFile) -> TableReader:
+        if any(heading.title == "ntp_pct" for heading in table.headings):
+            raise UnknownFormatError("this is the output of `replay --trace`, not a drive.")
         try:
-            return TableReader(table, log, self._profile, self._needed_roles)
+            return TableReader(table, log, self._profile)
         except InputError as error:
             if is_about_driving(table, self._profile):
                 raise
@@ -147,7 +145,7 @@ class Recording:
 
     def _report_on_signals(self, decoder: Decoder) -> None:
         absences = decoder.absences()
-        if needed := [absences[role] for role in self._needed_roles if role in absences]:
+        if needed := [absences[role] for role in needed_roles(self._profile) if role in absences]:
             raise InputError(
                 f"{self.path}: in {self.frame_count} frames, {' and '.join(needed)}. "
                 + " ".join(["Check that the DBC and the bus are this vehicle's.", *self.warnings])

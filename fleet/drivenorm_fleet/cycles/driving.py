@@ -1,9 +1,10 @@
 """Recordings as one trace, with an account of what was left out."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
 from drivenorm.pipeline.signals import SPEED, TICKS_PER_S, TIME
@@ -42,9 +43,11 @@ class Driving:
 
 def read_driving(paths: Iterable[Path], plan: DecodePlan | None = None) -> Driving:
     """Each path is a file or a folder, and counts once however often it is given."""
+    if plan and plan.profile.dbc:  # a cycle can do without a pedal that never arrives
+        plan = replace(plan, profile=msgspec.structs.replace(plan.profile, pedal=None))
     traces, omitted, warnings = [], [], []
     for path in {path.resolve(): path for path in paths}.values():
-        recording = Recording(path, plan, needs_pedal=False)
+        recording = Recording(path, plan)
         batches = [_thin(samples[:, [TIME, SPEED]]) for samples in recording.samples()]
         found = recording.warnings
         rows = _thin(np.concatenate(batches))

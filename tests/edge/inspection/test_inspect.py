@@ -88,6 +88,15 @@ def test_behaviour_outweighs_misleading_names(cli, misleading, tmp_path):
     assert result["aggin"] == pytest.approx(scored(simulated()).aggin, rel=0.03)
 
 
+def test_a_dbc_without_a_pedal_gives_a_profile_of_the_speed(cli, misleading, tmp_path):
+    misleading[2].write_text(re.sub(r" SG_ (?!Sig1).*\n|VAL_.*", "", MISLEADING))
+    outcome = cli("inspect", *misleading, "-o", path := tmp_path / "car.toml")
+    assert "Nothing passes for the pedal" in outcome.out
+    assert tomllib.loads(path.read_text()).keys() == {"format", "dbc", "speed"}
+    [result] = cli("replay", misleading[0], "--vehicle", path, "--json").json
+    assert result["distance_km"] == pytest.approx(scored(simulated()).distance_km, rel=0.01)
+
+
 def test_a_bus_can_be_chosen(cli, misleading):
     assert "too little driving" in cli("inspect", *misleading, "--bus", "can0").out
     assert "one of can0, can1" in cli("inspect", *misleading, "--bus", "can2").err

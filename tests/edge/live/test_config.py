@@ -5,6 +5,7 @@ import pytest
 
 from drivenorm.live.config import add_settings_options, chosen_settings
 from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.profile import load_profile
 
 DEPLOY = Path(__file__).parents[3] / "deploy"
 
@@ -19,6 +20,14 @@ def test_the_example_is_valid_and_sends_nothing():
     settings = settings_of("--config", DEPLOY / "logger.toml")
     assert (settings.uplink, settings.allow_ack) == (None, False)
     assert settings.plan().signal_names
+
+
+def test_the_speed_is_the_only_signal_that_must_be_named():
+    speed = "CHASSIS.VEHICLE_SPEED"
+    settings = settings_of("--dbc", load_profile("demo").dbc, "--speed", speed)
+    assert settings.plan().signal_names == (speed,)
+    with pytest.raises(InputError, match="--dbc FILE"):
+        settings_of("--speed", speed).plan()
 
 
 def test_flags_override_the_file_whose_paths_are_its_own(tmp_path):

@@ -1,5 +1,6 @@
 import time
 
+import can
 import pytest
 
 from standins.kvaser import as_records
@@ -40,6 +41,14 @@ def test_a_silent_bus_is_told_from_another_vehicles(plug_in, doctor):
     assert failed == {"signals"}
     assert "ACCELERATOR_PEDAL (id 0xC0) never occurs" in found["signals"]["message"]
     assert doctor()[0] == {"traffic"}
+
+
+def test_obd_replies_without_a_pedal_are_only_a_warning(plug_in, doctor):
+    speed = bytes.fromhex("03410D2400000000")
+    plug_in(as_records([can.Message(1.0, 0x7E8, is_extended_id=False, data=speed)]))
+    failed, found = doctor("--vehicle", "obd2")
+    assert (failed, found["signals"]["status"]) == (set(), "warning")
+    assert "No pedal" in found["signals"]["message"]
 
 
 def test_model_store_and_clock_are_checked(plug_in, doctor, tmp_path, monkeypatch):

@@ -38,6 +38,16 @@ def test_a_live_bus_scores_as_its_log_does(server, start_logger, replayed, cli, 
     assert f"drivenorm_frames_total {len(drive())}\n" in (tmp_path / "logger.prom").read_text()
 
 
+def test_a_bus_with_speed_alone_is_logged(server, start_logger):
+    reply = {"arbitration_id": 0x7E8, "is_extended_id": False, "data": [3, 0x41, 0x0D, 36, 0]}
+    logger = start_logger(*server.flags, "--vehicle", "obd2")
+    server.accept()
+    server.send([can.Message(drive()[0].timestamp + second, **reply) for second in range(101)])
+    logger.wait_until(lambda: [r for r in read_trips(logger.store) if r.counts.frames == 101])
+    [printed] = logger.stop()
+    assert printed["distance_km"] == pytest.approx(1, rel=0.01)
+
+
 def test_a_killed_logger_leaves_its_trip_scored(server, start_logger, replayed, cli):
     logger = start_logger(*server.flags)
     server.accept()

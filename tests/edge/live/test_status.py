@@ -32,8 +32,13 @@ def test_the_view_shows_the_score_and_keeps_names_as_text(replayed):
 def test_metrics_are_exact_and_leave_out_what_is_unknown():
     values = dict(line.split() for line in as_metrics(STATUS).splitlines() if line[0] != "#")
     assert values["drivenorm_frames_total"] == "123456789012"
-    assert [values[f"drivenorm_{name}_up"] for name in ("bus", "store", "signals")] == list("100")
+    assert [values[f"drivenorm_{name}_up"] for name in ("bus", "store", "signals")] == list("101")
     assert not {"drivenorm_aggin", "drivenorm_uplink_up"} & values.keys()
+
+
+def test_signals_are_down_without_a_speed():
+    lost = replace(STATUS, speed_kmh=math.nan, pedal_pct=0.0)
+    assert "drivenorm_signals_up 0" in as_metrics(lost).splitlines()
 
 
 def test_signals_are_up_while_the_vehicle_reverses():

@@ -36,6 +36,17 @@ def test_units_conversions_texts_and_invalid_samples_are_obeyed(tmp_path):
     assert values(path, BRAKE)[1].tolist() == [0, 1, 0]
 
 
+@pytest.mark.parametrize("others", [[], ["Foot"]])
+def test_speed_alone_gets_a_warning_if_a_channel_is_left_over(others, tmp_path):
+    with MDF() as mdf:
+        mdf.append([Signal([7, 8], [0, 1], "km/h", "VehicleSpeed")])
+        for name in others:
+            mdf.append([Signal([1, 2], [0, 1], "%", name)])
+        recording = Recording(mdf.save(tmp_path / "decoded.mf4"), None)
+    assert np.concatenate(list(recording.samples()))[:-1, SPEED].tolist() == [7, 8]
+    assert ["--pedal" in text for text in recording.warnings] == [True] * len(others)
+
+
 def test_a_cut_file_gets_a_message(tmp_path):
     (tmp_path / "cut").write_bytes((CASES / "decoded_signals.mf4").read_bytes()[:900])
     with pytest.raises(InputError, match="incomplete or damaged"):

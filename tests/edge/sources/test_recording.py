@@ -56,8 +56,9 @@ def test_a_real_log_decodes_to_what_cantools_gives(car, shared):
         (b"(1.000000) can0 123#00\n" * 3, "CHASSIS.VEHICLE_SPEED (id 0x1A0) never occurs"),
         (DEMO_LOG.replace(b"can0", b"can1"), "is on bus can1, not can0"),
         (DEMO_LOG.replace(b"03E800", b"03"), "too short"),
+        (DEMO_LOG.replace(b"0C0#", b"0C1#"), "ACCELERATOR_PEDAL (id 0xC0) never occurs"),
     ],
-    ids=["missing", "empty", "binary", "empty gzip", "wrong DBC", "wrong bus", "short frames"],
+    ids=["missing", "empty", "binary", "empty gzip", "wrong DBC", "wrong bus", "short", "no pedal"],
 )
 def test_an_unusable_log_gets_a_message_and_no_output(content, cause, cli, tmp_path):
     log, table = tmp_path / "drive.log", tmp_path / "out.csv"
@@ -82,6 +83,31 @@ def test_a_cut_off_log_keeps_what_is_whole_and_warns(content, tmp_path):
     samples = np.concatenate(list(recording.samples()))
     assert np.count_nonzero(samples[:, SPEED] == 10) == 300
     assert any("cut off" in warning for warning in recording.warnings)
+
+
+@pytest.mark.parametrize(
+    ("frame", "flags"),
+    [
+        ("1A0#0E1000", ("--dbc", load_profile("demo").dbc, "--speed", "CHASSIS.VEHICLE_SPEED")),
+        ("7E8#03410D2400000000", ("--vehicle", "obd2")),
+        ("18FEF100#FF0024FFFFFFFFFF", ("--vehicle", "j1939")),
+    ],
+    ids=["flags", "obd2", "j1939"],
+)
+def test_a_log_with_speed_alone_is_read(frame, flags, cli, tmp_path):
+    log = tmp_path / "drive.log"
+    log.write_text("".join(f"({second}.000000) can0 {frame}\n" for second in range(100)))
+    outcome = cli("replay", log, *flags, "--json")
+    assert outcome.status == 0
+    assert outcome.json[0]["distance_km"] == pytest.approx(1, rel=0.02)
+    assert ("No pedal signal" in " ".join(outcome.json[0]["warnings"])) == ("--vehicle" in flags)
+
+
+def test_a_pedal_chosen_from_a_standard_must_arrive(cli, tmp_path):
+    (log := tmp_path / "drive.log").write_text("(1.000000) can0 7E8#03410D2400000000\n")
+    outcome = cli("replay", log, "--vehicle", "obd2", "--pedal", "OBD.ThrottlePlate")
+    assert outcome.status == 1
+    assert "OBD.ThrottlePlate" in outcome.err
 
 
 def test_a_folder_is_read_in_time_order_not_name_order(tmp_path):

@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from drivenorm_dbc.errors import InputError
+from drivenorm_dbc.plan import compile_plan
+from drivenorm_dbc.profile import load_profile
 from drivenorm_fleet.cycles.driving import read_driving
 from drivenorm_fleet.cycles.trace import Omissions, make_trace
 from tracks import HILL_GPX, HILL_KMH
@@ -48,6 +50,12 @@ def test_an_emergency_stop_is_no_spike():
 def test_a_track_becomes_a_trace(tmp_path):
     (tmp_path / "a.gpx").write_text(HILL_GPX)
     np.testing.assert_allclose(read_driving([tmp_path]).trace, [*HILL_KMH, NAN])
+
+
+def test_a_profiles_pedal_need_not_arrive(tmp_path):
+    (tmp_path / "a.log").write_text("(0.000000) can0 1A0#03E800\n(1.000000) can0 1A0#03E800\n")
+    driving = read_driving([tmp_path], compile_plan(load_profile("demo")))
+    np.testing.assert_allclose(driving.trace, [10, 10, NAN])
 
 
 def test_a_wrong_unit_is_refused(tmp_path):

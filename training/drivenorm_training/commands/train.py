@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
     cycle = start.cycle if start and not args.cycle else load_cycle(args.cycle or DEFAULT_CYCLE)
     plan = chosen_plan(args)
     trips = [trip for path in args.data for trip in recorded_trips(Recording(path, plan), cycle)]
-    traces = [speed_traces(Recording(path, plan, needs_pedal=False)) for path in args.speeds]
+    traces = [speed_traces(Recording(path, plan)) for path in args.speeds]
 
     with progress("training") as advance:
         if start:

@@ -113,7 +113,7 @@ class Clock:
             factor = unit_factor("time", unit, title)
             if step * factor >= _SLOW_STEP_S:
                 self._warn(
-                    f"rows are {step * factor:g} s apart, too far to follow a pedal. "
+                    f"rows are {step * factor:g} s apart, too far to follow a drive. "
                     f"If the times are milliseconds, give --time {title + ':ms'!r}."
                 )
             return _scaling(factor)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from drivenorm.pipeline.signals import COLUMNS
 from drivenorm_dbc.errors import InputError, nearest_names
 from drivenorm_dbc.names import is_against, rate_name, split_unit, words_of
-from drivenorm_dbc.profile import ROLES, Profile, Quantity, Switch
+from drivenorm_dbc.profile import ROLES, Profile, Quantity, Switch, needed_roles
 from drivenorm_dbc.units import FACTORS, known_unit, unit_factor
 
 _PLAIN_TITLES = dict(zip(("time", *ROLES), COLUMNS, strict=True))
@@ -63,7 +63,6 @@ class Column:
 def choose_columns(
     headings: Sequence[Heading],
     profile: Profile,
-    needed_roles: Collection[str],
     warn: Callable[[str], None],
     has_values: Callable[[int], bool] = lambda place: True,
 ) -> dict[str, Column]:
@@ -73,7 +72,7 @@ def choose_columns(
         found = candidates(role, headings, profile)
         if len(found) > 1:
             found = _best_with_values(found, has_values) or found[:1]
-        if role in needed_roles or (found and (found[0].is_named or role == "pedal")):
+        if is_needed(role, profile) or (found and (found[0].is_named or role == "pedal")):
             chosen[role] = _the_one(role, found, headings)
             chosen[role].convert(np.empty(0))  # an unknown unit is refused before any row is read
         elif found and (role not in FACTORS or found[0].unit):
@@ -85,6 +84,20 @@ def choose_columns(
         if column.is_assumed:
             warn(f"took the column {column.title!r} as the {role}. --{role} names another.")
     return chosen
+
+
+def is_needed(role: str, profile: Profile) -> bool:
+    """A pedal is, if the user named its column. A DBC's signal says nothing about a table."""
+    return role == "speed" or (not profile.dbc and role in needed_roles(profile))
+
+
+def warn_of_no_pedal(
+    headings: Sequence[Heading], used_places: Collection[int | None], warn: Callable[[str], None]
+) -> None:
+    """Only where a column is left over that could be it. The plain form's are known."""
+    unused = {heading.title for at, heading in enumerate(headings) if at not in used_places}
+    if unused - {"", *COLUMNS}:
+        warn("read without a pedal. If a column holds it, name it with --pedal COLUMN:UNIT.")
 
 
 def choose_time(headings: Sequence[Heading], profile: Profile) -> Column:

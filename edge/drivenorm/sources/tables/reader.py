@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
 from drivenorm.pipeline.signals import COLUMN_COUNT, MAX_TIME_S, SPEED, TIME, Rows
-from drivenorm.sources.chunks import LogFile
+from drivenorm.sources.chunks import LogFile, UnknownFormatError
 from drivenorm.sources.tables.cells import Block, Cells, Mask, Table, Values, number_in
 from drivenorm.sources.tables.clock import Clock
 from drivenorm.sources.tables.columns import (
@@ -18,7 +18,9 @@ from drivenorm.sources.tables.columns import (
     candidates,
     choose_columns,
     choose_time,
+    is_needed,
     long_form_places,
+    warn_of_no_pedal,
 )
 from drivenorm.sources.tables.header import find_header
 from drivenorm.sources.tables.text import TextTable
@@ -29,6 +31,7 @@ from drivenorm_dbc.profile import ROLES, Profile
 MAX_LONG_FORM_SIGNALS = 10_000
 
 _PARQUET_MAGIC = b"PAR1"
+_LIST_STEP_S = 60.0  # rows so far apart are trips, fines or the like
 
 
 def open_table(log: LogFile, profile: Profile) -> Table | None:
@@ -44,8 +47,6 @@ def open_table(log: LogFile, profile: Profile) -> Table | None:
 
 def is_about_driving(table: Table, profile: Profile) -> bool:
     """Tell a drive from some other table that lies in the same folder."""
-    if any(heading.title == "ntp_pct" for heading in table.headings):  # from `replay --trace`
-        return False
     for role in ("speed", "pedal"):
         with suppress(InputError):
             if candidates(role, table.headings, profile):
@@ -56,9 +57,7 @@ def is_about_driving(table: Table, profile: Profile) -> bool:
 class TableReader:
     """Chooses a table's columns, and reads them once. An empty cell is a value not sent."""
 
-    def __init__(
-        self, table: Table, log: LogFile, profile: Profile, needed_roles: Collection[str]
-    ) -> None:
+    def __init__(self, table: Table, log: LogFile, profile: Profile) -> None:
         self._table, self._log = table, log
         self.time = choose_time(table.headings, profile)
         self._clock = Clock(self.time, log.warn)
@@ -70,8 +69,8 @@ class TableReader:
             self._long_form = None
         self.headings = self._signals_named(self._long_form) if self._long_form else table.headings
         has_values = (lambda place: True) if self._long_form else self._has_values
-        self.columns = choose_columns(self.headings, profile, needed_roles, log.warn, has_values)
-        self._needed_roles = needed_roles
+        self.columns = choose_columns(self.headings, profile, log.warn, has_values)
+        self._needed_roles = [role for role in ROLES if is_needed(role, profile)]
         self._timed_count = self._untimed_count = 0
         self._first_untimed = ""
         self._roles_seen: set[str] = set()
@@ -83,7 +82,10 @@ class TableReader:
         batches: Iterator[Rows] = map(self._rows, self._table.blocks(places, self.time.place))
         if self._long_form:
             batches = in_time_order(batches, len(self.columns))
-        yield from filter(len, in_running_time(batches, self._clock))
+        for index, rows in enumerate(filter(len, in_running_time(batches, self._clock))):
+            if index == 0 and "pedal" not in self.columns:
+                self._refuse_a_list(rows[:, TIME])
+            yield rows
         if self._untimed_count:
             self._log.warn(
                 f"left out {self._untimed_count} row(s) with no time, first {self._first_untimed}."
@@ -92,6 +94,19 @@ class TableReader:
             if self._timed_count and role not in self._roles_seen:
                 title = self.columns[role].title
                 raise InputError(f"the column {title!r} is empty. Name another with --{role}.")
+        if self._timed_count and "pedal" not in self._roles_seen:
+            used = [] if self._long_form else [self.time.place, self._date_place]
+            used += [column.place for column in self.columns.values()]
+            warn_of_no_pedal(self.headings, used, self._log.warn)
+
+    def _refuse_a_list(self, time_s: Values) -> None:
+        """Many tables besides drives have a time and a speed."""
+        steps_s = np.diff(np.unique(time_s))
+        if len(steps_s) and (step_s := np.median(steps_s)) >= _LIST_STEP_S:
+            raise UnknownFormatError(
+                f"its rows are {step_s:g} s apart, so it is not a drive. "
+                f"If the times are milliseconds, give --time {self.time.title + ':ms'!r}."
+            )
 
     def _has_values(self, place: int) -> bool:
         def meaning(text: str) -> float | None:

@@ -191,8 +191,10 @@ def test_what_was_left_out_or_assumed_is_told(content, warning, read):
         ("time_s,speed_kmh,speed_kmh,pedal_pct\n0,1,2,3", r"\(column 3\) could each"),
         ("time_s,speed_kmh,time_s,pedal_pct\n0,1,2,3", "several columns are named 'time_s'"),
         ("a,b,c\n" + BODY, "among 'a', 'b', 'c'. Name it with --time"),
-        ("time_s,speed_kmh\n0,1\n", "no column looks like the pedal"),
-        ("time_s,speed_kmh,pedal_pct\n0,1,\n", "'pedal_pct' is empty"),
+        ("time_s,speed_kmh,Pedal A [%],Pedal G [%]\n0,1,2,3", "could each be the pedal"),
+        ("time_s,speed_kmh,Pedal\n" + BODY, "no unit.*--pedal"),
+        ("time_s,speed_kmh,pedal_pct\n0,,1\n", "'speed_kmh' is empty"),
+        ("time_s,speed_kmh\n0,1\n100,2\n", "not a drive.*--time 'time_s:ms'"),
         (PLAIN.replace("11", "about 11"), "line 3: speed_kmh is 'about 11'"),
         (PLAIN.replace("11", "11 mph"), "line 3: speed_kmh is '11 mph'"),
         (PLAIN.replace(".", ","), "line 2 has 4 cells"),
@@ -220,14 +222,59 @@ def test_flags_name_columns_by_title_or_number(read):
         read(PLAIN, speed="sped")
 
 
+@pytest.mark.parametrize(
+    ("content", "warning_count"),
+    [
+        ("time_s,speed_kmh\n0,7\n1,8\n", 0),
+        ("time_s,speed_kmh,pedal_pct,brake,cruise,fuel_lph\n0,7,,,,\n1,8,,,,\n", 0),
+        ("Date,Time,Speed [km/h],Brake\n1970-01-01,0:00:00,7,0\n1970-01-01,0:00:01,8,0\n", 0),
+        ("time_s,Signal,Value,Unit\n0,Speed,7,km/h\n1,Speed,8,km/h\n", 0),
+        ("time_s,Signal,Value,Unit\n0,Foot,3,%\n0,Speed,7,km/h\n1,Speed,8,km/h\n", 1),
+        ("time_s,speed_kmh,foot,rpm\n0,7,3,900\n1,8,4,950\n", 1),
+    ],
+)
+@pytest.mark.parametrize("vehicle", [None, "demo"])
+def test_speed_alone_gets_a_warning_if_a_column_is_left_over(content, warning_count, vehicle, read):
+    samples = read(content, vehicle and load_profile(vehicle))
+    np.testing.assert_array_equal(samples[:, :3], [[0, 7, np.nan], [1, 8, np.nan]])
+    assert ["--pedal COLUMN:UNIT" in text for text in read.warnings] == [True] * warning_count
+
+
+def test_parquet_with_speed_alone(read):
+    pq.write_table(pa.table({"time_s": [0, 1], "speed_kmh": [7, 8]}), stored := io.BytesIO())
+    assert read(stored.getvalue())[:, :2].tolist() == [[0, 7], [1, 8]]
+    assert not read.warnings
+
+
+@pytest.mark.parametrize(
+    ("pedal", "message"),
+    [("gas:%", "no column 'gas'"), (":%", "no column looks like the pedal"), ("y:%", "is empty")],
+)
+def test_a_pedal_that_was_named_must_be_there(pedal, message, read):
+    with pytest.raises(InputError, match=message):
+        read("time_s,speed_kmh,y\n0,7,\n1,8,\n", pedal=pedal)
+
+
 def test_a_can_profile_leaves_a_table_to_its_header(read):
     assert read(PLAIN, load_profile("demo"))[:, :3].tolist() == ROWS
 
 
-def test_a_folder_leaves_out_tables_that_are_no_drive(tmp_path):
+@pytest.mark.parametrize(
+    "other",
+    [
+        "month,euros\n1,20\n",
+        "time_s,speed_kmh,ntp_pct\n" + BODY,
+        "Time,Speed [km/h],Fine\n2024-01-15 10:00:00,71,30\n2024-01-16 09:00:00,64,20\n",
+    ],
+    ids=["costs", "trace", "fines"],
+)
+def test_a_folder_leaves_out_tables_that_are_no_drive(other, tmp_path):
     (tmp_path / "a.csv").write_text(PLAIN)
-    (tmp_path / "costs.csv").write_text("month,euros\n1,20\n")
-    assert "costs.csv" in score_path(tmp_path).warnings[0]
+    (tmp_path / "other.csv").write_text(other)
+    recording = Recording(tmp_path, None)
+    assert np.concatenate(list(recording.samples()))[:-1, :3].tolist() == ROWS
+    [warning] = recording.warnings
+    assert warning.startswith(f"Left out {tmp_path / 'other.csv'}")
 
 
 def test_the_result_does_not_depend_on_where_blocks_are_cut(read, monkeypatch):
