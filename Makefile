@@ -30,10 +30,14 @@ install-check:
 rigs: .venv/ready
 	$(BIN)/python rigs/run.py
 
-# Rebuilds the shipped model. docs/model-card.md names the data.
+# Rebuilds the shipped model. docs/model-card.md names the data. Michigan cars whose number divides
+# by 4 are held out.
+HELD_OUT := $(foreach end,[02468][048] [13579][26],$(wildcard $(DATA)/speeds/michigan-cars/car?$(end)))
+MICHIGAN := $(filter-out $(HELD_OUT),$(wildcard $(DATA)/speeds/michigan-cars/car*))
+SEED ?= 0
 model: .venv/ready
-	$(BIN)/drivenorm train $(DATA)/drives/seat-leon --from-scratch \
-		--speeds $(DATA)/speeds/chicago-cars/* -o build/default.pt
+	@$(BIN)/drivenorm train $(addprefix $(DATA)/drives/,seat-leon etios quito) --from-scratch \
+		--speeds $(DATA)/speeds/chicago-cars $(MICHIGAN) --seed $(SEED) -o build/default.pt
 	$(BIN)/drivenorm export build/default.pt -o edge/drivenorm/model/default.bundle
 
 pins: .venv/ready

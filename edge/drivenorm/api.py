@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from drivenorm.model.bundle import Model, load_model
+from drivenorm.model.bundle import load_model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.result import Result, summarize
 from drivenorm.pipeline.signals import COLUMN_COUNT, COLUMNS, MAX_TIME_S, TIME, Rows

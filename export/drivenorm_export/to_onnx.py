@@ -5,49 +5,58 @@ import warnings
 from itertools import chain
 from typing import Any
 
-import msgspec
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from drivenorm.model.bundle import FORMAT, Contract, Manifest, pack_bundle, unpack_bundle
-from drivenorm.model.calibration import Calibration
 from drivenorm.model.cycle import Cycle
+from drivenorm.model.golden import GoldenDrive
 from drivenorm.model.network import INPUT_NAME, OUTPUT_NAME, Network
+from drivenorm.model.parts import Anchor, Model
+from drivenorm.pipeline.anchor import anchored
+from drivenorm.pipeline.signals import Rows
 from drivenorm_dbc.errors import InputError
-from drivenorm_export.calibrate import calibrate
 from drivenorm_training.checkpoint import Checkpoint
-from drivenorm_training.corpus import simulated_group
+from drivenorm_training.corpus import simulated_driver
+from drivenorm_training.simulator.drive import simulate_named
+from drivenorm_training.simulator.sensors import Sensors
 
 _OPSET = 18
-_GOLDEN_COUNT = 32
 _TOLERANCE = 1e-4
 
 
 def export_bundle(checkpoint: Checkpoint, cycle: Cycle) -> bytes:
-    rng = np.random.default_rng(0)
-    groups = (simulated_group(cycle, rng) for _ in range(4))
-    features = np.vstack([stretch.features for group in groups for stretch in group.stretches])
+    trips = simulated_driver(cycle, np.random.default_rng(0))
+    features = np.vstack([trip.windows.features for trip in trips])
     with torch.no_grad():
         expected = checkpoint.network(torch.from_numpy(features)).numpy()
     onnx_model = to_onnx(checkpoint.network, features)
-    _check_agreement(Network(onnx_model).run(features), expected)
+    network, calibration = Network(onnx_model), checkpoint.calibration
+    _check_agreement(network.run(features), expected)
 
-    golden = rng.choice(len(features), _GOLDEN_COUNT, replace=False)
+    model = anchored(Model("", network, cycle, calibration, Anchor(), {}, onnx_model))
     manifest = Manifest(
         format=FORMAT,
         contract=Contract(),
-        calibration=Calibration(checkpoint.typical_levels, checkpoint.prior_weight, 1, 1, 1),
+        calibration=calibration,
         training=checkpoint.training,
         cycle_name=cycle.name,
         cycle_speed_kmh=cycle.speed_kmh.tolist(),
-        golden_features=features[golden].tolist(),
-        golden_outputs=expected[golden].tolist(),
+        golden_drives=[GoldenDrive.of(samples, model) for samples in _golden_samples()],
     )
-    calibration = calibrate(unpack_bundle(pack_bundle(manifest, onnx_model)))
-    packed = pack_bundle(msgspec.structs.replace(manifest, calibration=calibration), onnx_model)
+    packed = pack_bundle(manifest, onnx_model)
     unpack_bundle(packed)  # what a logger would refuse is never written
     return packed
+
+
+def _golden_samples() -> list[Rows]:
+    """A good bus in town, and a slow OBD-II adapter on faster roads."""
+    slow = Sensors(period_s=1.5, jitter=0.3, speed_step_kmh=1, pedal_step_pct=0.4, rest_pct=14)
+    return [
+        simulate_named("moderate", "city", "saloon", 240, seed=0),
+        slow.record(simulate_named("mild", "suburb", "van", 600, seed=0), np.random.default_rng(0)),
+    ]
 
 
 def to_onnx(network: torch.nn.Module, features: NDArray[np.float32]) -> bytes:
@@ -56,7 +65,7 @@ def to_onnx(network: torch.nn.Module, features: NDArray[np.float32]) -> bytes:
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network.eval(),
-            (torch.from_numpy(features[:_GOLDEN_COUNT]),),
+            (torch.from_numpy(features),),
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
             dynamic_shapes=({0: "windows"},),

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from drivenorm_training.stretches import Group, cut_drive, gated_sums
 
 from drivenorm import load_model
 from drivenorm.pipeline.signals import PEDAL, SPEED, TICKS_PER_S, TIME
@@ -9,7 +10,6 @@ from drivenorm_training.checkpoint import Checkpoint
 from drivenorm_training.evaluation.estimators import score
 from drivenorm_training.fit import Batch, score_stretches
 from drivenorm_training.simulator.drive import simulate_named
-from drivenorm_training.stretches import Group, cut_drive, gated_sums
 
 
 def test_training_scores_a_drive_as_the_logger_does():

@@ -1,58 +1,70 @@
 """A trained gAE with all that is needed to export it, and the file that holds one."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import msgspec
 import numpy as np
 import onnx
 import torch
 
 from drivenorm.files import replacing
-from drivenorm.model.bundle import Model
+from drivenorm.model.bundle import load_model
+from drivenorm.model.calibration import Calibration
 from drivenorm.model.cycle import Cycle
+from drivenorm.model.parts import Model
 from drivenorm_dbc.errors import InputError
 from drivenorm_training.gae import GatedAutoEncoder
 
-_FORMAT = 1
+_FORMAT = 2
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     network: GatedAutoEncoder
     cycle: Cycle
-    typical_levels: tuple[float, ...]
-    prior_weight: float
+    calibration: Calibration
     training: dict[str, str | int | float]
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
-        """Take the weights back out of a bundle, to train them further."""
+        """Take the weights back out of a bundle."""
         network = GatedAutoEncoder()
         stored = onnx.load_from_string(model.onnx_model).graph.initializer
         weights = {each.name: torch.tensor(onnx.numpy_helper.to_array(each)) for each in stored}
         network.load_state_dict({name: weights[name] for name in network.state_dict()})
-        levels, prior = model.calibration.typical_levels, model.calibration.prior_weight
-        return cls(network, model.cycle, levels, prior, model.manifest.training)
+        return cls(network, model.cycle, model.calibration, model.training)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, warn: Callable[[str], None]) -> Self:
         if not path.is_file():
             raise InputError(f"{path}: no such checkpoint. `drivenorm train` writes one.")
         try:
             stored = torch.load(path, weights_only=True)
-            if stored["format"] != _FORMAT:
-                raise ValueError(f"its format is {stored['format']}, not {_FORMAT}")
-            network = GatedAutoEncoder()
-            network.load_state_dict(stored["weights"])
+            if stored["format"] not in (1, _FORMAT):
+                raise ValueError(f"its format is {stored['format']}, not up to {_FORMAT}")
             cycle = Cycle(stored["cycle_name"], np.array(stored["cycle_speed_kmh"]))
-            levels = tuple(stored["typical_levels"])
-            return cls(network, cycle, levels, stored["prior_weight"], stored["training"])
+            training = stored["training"]
+            if stored["format"] == _FORMAT:
+                network = GatedAutoEncoder()
+                network.load_state_dict(stored["weights"])
+                calibration = msgspec.convert(stored["calibration"], Calibration)
+                return cls(network, cycle, calibration, training)
         except Exception as error:  # torch.load has no base class for its faults
             raise InputError(
                 f"{path}: damaged, or not a checkpoint from `drivenorm train` "
                 f"({type(error).__name__}: {str(error)[:60]}). Train it again."
             ) from None
+        # A format 1 network judges windows that are no longer cut. Its cycle and record stay.
+        shipped = load_model()
+        warn(
+            f"{path} is of format 1, so the shipped network ({shipped.identity}) takes the place "
+            "of its own. Train it again to fit it to your vehicle."
+        )
+        training = {**training, "network": shipped.identity}
+        return replace(cls.from_model(shipped), cycle=cycle, training=training)
 
     def save(self, path: Path) -> None:
         stored = {
@@ -60,8 +72,7 @@ class Checkpoint:
             "weights": self.network.state_dict(),
             "cycle_name": self.cycle.name,
             "cycle_speed_kmh": self.cycle.speed_kmh.tolist(),
-            "typical_levels": self.typical_levels,
-            "prior_weight": self.prior_weight,
+            "calibration": msgspec.to_builtins(self.calibration),
             "training": self.training,
         }
         with replacing(path) as file:

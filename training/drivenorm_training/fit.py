@@ -1,154 +1,92 @@
-"""Fitting the gAE with Adam: the paper's three-term loss, plus the anchor."""
+"""Fitting the gAE with Adam: the paper's three-term loss, and two terms that say what is usual.
+
+No style labels are needed. A driver's style is the same in all their accelerations, so it can be
+integrated out, and what is left to learn is how the road alone moves each measure.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import smooth_l1_loss
 
-from drivenorm.pipeline.aggin import shrunk_level
-from drivenorm.pipeline.tally import BAND_COUNT
-from drivenorm_training.anchor import Anchor
-from drivenorm_training.checkpoint import Checkpoint
-from drivenorm_training.gae import Encoding
-from drivenorm_training.stretches import WINDOW_S, Group
+from drivenorm_training.corpus import Driver
+from drivenorm_training.gae import Encoding, GatedAutoEncoder, pedal_weight
 
-_PAPER_LOSS_WEIGHT = 0.03
-_EFFORT_WEIGHT = 0.5
-_DOUBT_WEIGHT = 0.03
-_RESTRAINT_WEIGHT = 0.8  # less fits the simulator better, and real drivers worse
-_HUBER_LOG = 0.4  # a stretch further off than this may just hold no evidence
-_WEIGHT_DECAY = 0.05
-
-
-@dataclass(frozen=True)
-class Source:
-    """Groups of one kind, and how many of them go into each step."""
-
-    groups: Sequence[Group]
-    per_step: int
+_LEARNING_RATE, _WEIGHT_DECAY = 2e-2, 0.01
+_PAPER_LOSS_WEIGHT = 0.3
+_STYLE_DEVIATION = 0.2  # of log energy, between drivers
+_CENTRING_WEIGHT = 1.0
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Every window, with the numbers of its driver and its trip."""
+
     features: Tensor
-    energy: Tensor
-    cell: Tensor  # of each window: its stretch × BAND_COUNT + its band
-    group: Tensor  # of each stretch
-    first_twins: Tensor  # the stretches whose next is the same drive
+    driver: Tensor
+    trip: Tensor
 
     @classmethod
-    def of(cls, groups: Sequence[Group]) -> Self:
-        stretches = [stretch for group in groups for stretch in group.stretches]
-        columns = (
-            [stretch.features for stretch in stretches],
-            [stretch.energy for stretch in stretches],
-            [at * BAND_COUNT + stretch.band for at, stretch in enumerate(stretches)],
-            [np.full(len(group.stretches), at) for at, group in enumerate(groups)],
+    def of(cls, drivers: Sequence[Driver]) -> Self:
+        trips = [trip for driver in drivers for trip in driver]
+        window_counts = [len(trip.windows) for trip in trips]
+        driver_of_trip = np.repeat(np.arange(len(drivers)), [len(driver) for driver in drivers])
+        return cls(
+            torch.from_numpy(np.vstack([trip.windows.features for trip in trips])),
+            torch.from_numpy(np.repeat(driver_of_trip, window_counts)),
+            torch.from_numpy(np.repeat(np.arange(len(trips)), window_counts)),
         )
-        starts = np.cumsum([0, *(len(group.stretches) for group in groups[:-1])])
-        first_twins = starts[[group.has_twins for group in groups]]
-        joined = (torch.from_numpy(np.concatenate(column)) for column in columns)
-        features, energy, cell, group = joined
-        return cls(features, energy, cell, group, torch.from_numpy(first_twins))
-
-
-class Scores(NamedTuple):
-    """One value for each stretch."""
-
-    log_aggin: Tensor
-    log_effort: Tensor
-    doubt: Tensor
-
-
-def score_stretches(checkpoint: Checkpoint, batch: Batch) -> tuple[Scores, Encoding]:
-    """Score each stretch as the logger's running sums do."""
-    encoding = checkpoint.network.encode(batch.features)
-    weight = encoding.weight[:, 0] * WINDOW_S
-    terms = [
-        weight,
-        weight * encoding.factor[:, 0] ** 2 * batch.energy,
-        weight * encoding.log_effort[:, 0],
-        weight.detach() * encoding.doubt[:, 0],  # the interval must not steer the score
-    ]
-    sums = torch.zeros(len(terms), len(batch.group) * BAND_COUNT)
-    sums = sums.index_add(1, batch.cell, torch.stack(terms))
-    weights, energies, efforts, doubts = sums.view(len(terms), -1, BAND_COUNT)
-    typical, total = torch.tensor(checkpoint.typical_levels), weights.sum(1)
-    pooled = (energies / typical).sum(1) / total
-    levels = shrunk_level(energies, weights, pooled[:, None] * typical, checkpoint.prior_weight)
-    aggin = levels @ torch.tensor(checkpoint.cycle.band_shares, dtype=torch.float32)
-    return Scores(aggin.log(), efforts.sum(1) / total, doubts.sum(1) / total.detach()), encoding
 
 
 def fit(
-    checkpoint: Checkpoint,
-    sources: Sequence[Source],
-    anchor: Anchor,
+    network: GatedAutoEncoder,
+    drivers: Sequence[Driver],
     steps: int,
-    learning_rate: float,
-    rng: np.random.Generator,
     on_progress: Callable[[float], None],
 ) -> None:
-    """Train the checkpoint's network in place."""
-    targets = {
-        id(group): (anchor.log_aggin(group), anchor.log_effort(group))
-        for source in sources
-        for group in source.groups
-    }
-    parameters = list(checkpoint.network.parameters())
-    optimizer = torch.optim.AdamW(parameters, learning_rate, weight_decay=_WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, learning_rate, total_steps=steps, pct_start=0.1, anneal_strategy="linear"
-    )
+    batch = Batch.of(drivers)
+    optimizer = torch.optim.AdamW(network.parameters(), _LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
     for _ in range(steps):
-        groups = [
-            source.groups[at]
-            for source in sources
-            if source.groups
-            for at in rng.integers(len(source.groups), size=source.per_step)
-        ]
-        target = torch.tensor([targets[id(group)] for group in groups])
         optimizer.zero_grad()
-        torch.autograd.backward(_loss(checkpoint, Batch.of(groups), target))
-        torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+        torch.autograd.backward(loss(network, batch))
         optimizer.step()
         schedule.step()
         on_progress(1 / steps)
 
 
-def _loss(checkpoint: Checkpoint, batch: Batch, targets: Tensor) -> Tensor:
-    scores, encoding = score_stretches(checkpoint, batch)
-    paper = encoding.speed_loss + encoding.pedal_loss + encoding.speed_error_kmh.square().mean()
-    aggin_target, effort_target = targets[batch.group].T
-    return (
-        _PAPER_LOSS_WEIGHT * paper
-        + _anchor_loss(scores.log_aggin, aggin_target, batch)
-        + _EFFORT_WEIGHT * _anchor_loss(scores.log_effort, effort_target, batch)
-        + _DOUBT_WEIGHT * _doubt_loss(scores, batch)
-        + _RESTRAINT_WEIGHT * _restraint_loss(encoding)
-    )
+def loss(network: GatedAutoEncoder, batch: Batch) -> Tensor:
+    encoding = network.encode(batch.features)
+    speed_loss, pedal_loss = network.reconstruction_losses(batch.features, encoding)
+    paper_loss = speed_loss + pedal_loss + encoding.speed_error_kmh.square().mean()
+    usual_loss = _power_loss(encoding, batch) + _footwork_loss(encoding, batch)
+    return _PAPER_LOSS_WEIGHT * paper_loss + usual_loss
 
 
-def _anchor_loss(values: Tensor, targets: Tensor, batch: Batch) -> Tensor:
-    """Each stretch must meet its group's target, whatever its sensors."""
-    twin_gaps = (values[batch.first_twins] - values[batch.first_twins + 1]).abs()
-    return smooth_l1_loss(values, targets, beta=_HUBER_LOG) + twin_gaps.sum() / len(values)
+def _power_loss(encoding: Encoding, batch: Batch) -> Tensor:
+    """The marginal likelihood of power = usual + loading × the driver's style + noise."""
+    residual, loading = encoding.power / encoding.noise, encoding.loading / encoding.noise
+    precision = _STYLE_DEVIATION**-2 + _sum_by(batch.driver, loading**2)
+    pull = _sum_by(batch.driver, loading * residual)
+    each = (residual**2 + 2 * encoding.noise.log()).sum()
+    shared = (precision.log() - pull**2 / precision).sum()
+    # The likelihood hardly fixes the style's zero and its scale, so these do.
+    centring = (pull / precision).mean() ** 2 + encoding.loading.log().mean() ** 2
+    return (each + shared) / len(residual) + _CENTRING_WEIGHT * centring
 
 
-def _doubt_loss(scores: Scores, batch: Batch) -> Tensor:
-    """The Laplace likelihood of how far each stretch lies from its group's mean."""
-    values, counts = scores.log_aggin.detach(), torch.bincount(batch.group)
-    means = torch.zeros(len(counts)).index_add(0, batch.group, values) / counts
-    scale = (scores.doubt / 2).sqrt()
-    return ((values - means[batch.group]).abs() / scale + scale.log()).mean()
+def _footwork_loss(encoding: Encoding, batch: Batch) -> Tensor:
+    """Least squares within each trip, since every vehicle's pedal has a scale of its own."""
+    weight = pedal_weight(batch.features)
+    total = weight.sum()
+    trip_weights = _sum_by(batch.trip, weight).clamp(min=1e-6)
+    means = _sum_by(batch.trip, weight * encoding.footwork) / trip_weights
+    scatter = (weight * (encoding.footwork - means[batch.trip]) ** 2).sum() / total
+    return scatter + _CENTRING_WEIGHT * ((weight * encoding.footwork).sum() / total) ** 2
 
 
-def _restraint_loss(encoding: Encoding) -> Tensor:
-    """Where a window counts, nTP should stay in proportion to the driver's own pedal."""
-    logs, weights = encoding.factor.log(), encoding.weight.detach()
-    shares = weights / weights.sum()
-    return (shares * (logs - (shares * logs).sum()) ** 2).sum()
+def _sum_by(group: Tensor, values: Tensor) -> Tensor:
+    return torch.zeros(int(group[-1]) + 1).index_add(0, group, values)

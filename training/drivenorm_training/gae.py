@@ -1,12 +1,12 @@
 """The gated auto-encoder.
 
-The encoder maps a window of speed and pedal to the features (v, tp). v is to follow the reference
-cycle. tp is the driver's own pedal times a bounded factor, which anchors its scale, and the gate
-ReLU(a) lets it count only while the vehicle accelerates. The decoder rebuilds the window from
-(v, tp) and a small code for what normalizing took out: the road.
+The encoder sees only what the road asked for, so it cannot recognize a driver, a car or a logger.
+It says what real drivers usually do there. The features are what is left of speed and pedal once
+that is taken out, with a speed v that is to follow the reference cycle. The gate, ReLU of the speed
+gained, lets them count only as far as the vehicle accelerated. The decoder rebuilds the course of
+speed and pedal from them, and so can also draw a usual driver's.
 """
 
-import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,75 +14,108 @@ import torch
 from torch import Tensor, nn
 
 from drivenorm.pipeline.windows import (
-    AFTER_S,
-    BEFORE_S,
-    FEATURE_NAMES,
-    FIRST_ACCELERATION,
-    FIRST_PEDAL_SHAPE,
+    CONTEXT_NAMES,
+    CYCLE_SPEED,
+    FIRST_BEFORE,
+    FIRST_PEDAL,
+    GAIN,
+    HAS_PEDAL,
+    LOG_DURATION,
+    LOG_FOOTWORK,
+    LOG_POWER,
+    PEDAL_COURSE_NAMES,
+    SPEED_COURSE_NAMES,
     SPEED_SCALE_KMH,
 )
 
-_WIDTH, _DECODER_WIDTH, _CODE_SIZE = 64, 32, 4
-# tanh bounds the logarithms of the factor, the trust, the doubt and the effort.
-_LOG_BOUNDS = (math.log(4), 4.0, 4.0, 3.0)
-_TYPICAL_DOUBT = 0.03
-_COLUMN_COUNTS = [1, 1, 1, FIRST_PEDAL_SHAPE + BEFORE_S - FIRST_ACCELERATION, 1, AFTER_S]
-_SPEED_ERRORS = 1 + FIRST_PEDAL_SHAPE - FIRST_ACCELERATION
+_WIDTH, _PEDAL_WIDTH, _CODE_SIZE = 32, 8, 4
+_TYPICAL_LOG_ENERGY, _TYPICAL_NOISE = 4.0, 0.5  # so that the layers start near their answers
+_MAX_LOG_LOADING, _MAX_LOG_NOISE = 0.7, 1.0
+_FULL_GATE_MPS = 12.0  # a longer acceleration has still only one peak
+_ROBUST_MOTION = 0.3  # past this one acceleration counts ever less: an overtaking is no habit
+_MOTION_IN_PEDAL = 0.6  # the pedal's level is read from the motion, which no gear or load moves
 
 
 class Encoding(NamedTuple):
-    """One value for each window."""
+    """One row for each window. Energies are squares, so each measure's logarithm is doubled."""
 
-    factor: Tensor
-    weight: Tensor
-    log_effort: Tensor
-    doubt: Tensor
+    power: Tensor  # log energy, less the usual
+    loading: Tensor  # how much of a driver's style shows in such an acceleration
+    noise: Tensor  # the deviation of the rest
+    footwork: Tensor  # log energy, less the usual
     speed_error_kmh: Tensor
-    squared_errors: Tensor  # of the rebuilt window, one column for each feature
-
-    @property
-    def speed_loss(self) -> Tensor:
-        return self.squared_errors[:, :_SPEED_ERRORS].mean()
-
-    @property
-    def pedal_loss(self) -> Tensor:
-        return self.squared_errors[:, _SPEED_ERRORS:].mean()
+    code: Tensor  # the road, for the decoder
 
 
 class GatedAutoEncoder(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        window_size = len(FEATURE_NAMES) - FIRST_ACCELERATION + 1
-        self.encoder = _perceptron(window_size, _WIDTH, _WIDTH, _WIDTH, 5 + _CODE_SIZE)
-        self.decoder = _perceptron(2 + _CODE_SIZE, _DECODER_WIDTH, window_size)
-        self.log_bounds: Tensor
-        self.register_buffer("log_bounds", torch.tensor(_LOG_BOUNDS), persistent=False)
+        self.encoder = _perceptron(len(CONTEXT_NAMES), _WIDTH, _WIDTH, 4 + _CODE_SIZE)
+        # Few cars have a logged pedal, so this one is small and does not see what came before.
+        self.pedal_encoder = _perceptron(FIRST_BEFORE, _PEDAL_WIDTH, _PEDAL_WIDTH, 1)
+        course_size = len(SPEED_COURSE_NAMES) + len(PEDAL_COURSE_NAMES)
+        self.decoder = _perceptron(3 + _CODE_SIZE, _WIDTH, course_size)
 
     def encode(self, features: Tensor) -> Encoding:
-        # One cut gives every column, since each operator costs a live tick about a microsecond.
-        speed, cycle_speed, gate, before, pedal_now, after = torch.split(
-            features, _COLUMN_COUNTS, 1
-        )
         # The cycle's speed is kept from the encoder, so one network serves any reference cycle.
-        window = torch.cat([speed, before, pedal_now, after], 1)
-        logs, speed_error_kmh, code = self.encoder(window).split([4, 1, _CODE_SIZE], 1)
-        logs, log_effort = torch.split(torch.tanh(logs) * self.log_bounds, [3, 1], 1)
-        factor, trust, doubt = torch.split(logs.exp(), 1, 1)
-        weight = trust * torch.relu(gate)
-        v = cycle_speed + speed_error_kmh / SPEED_SCALE_KMH
-        tp = factor * pedal_now
-        error = self.decoder(torch.cat([v, tp, code], 1)) - window
-        doubt = _TYPICAL_DOUBT * doubt
-        return Encoding(factor, weight, log_effort, doubt, speed_error_kmh, error * error)
+        encoded = self.encoder(features[:, : len(CONTEXT_NAMES)])
+        usual_footwork = self.pedal_encoder(features[:, :FIRST_BEFORE])[:, 0]
+        return Encoding(
+            power=2 * features[:, LOG_POWER] - _TYPICAL_LOG_ENERGY - encoded[:, 0],
+            loading=(_MAX_LOG_LOADING * encoded[:, 1].tanh()).exp(),
+            noise=_TYPICAL_NOISE * (_MAX_LOG_NOISE * encoded[:, 2].tanh()).exp(),
+            footwork=2 * features[:, LOG_FOOTWORK] - _TYPICAL_LOG_ENERGY - usual_footwork,
+            speed_error_kmh=encoded[:, 3],
+            code=encoded[:, 4:],
+        )
+
+    def decode(self, features: Tensor, encoding: Encoding, power: Tensor, tp: Tensor) -> Tensor:
+        """The course of speed and pedal, as the columns of `features` from `LOG_DURATION` on."""
+        v = features[:, CYCLE_SPEED] + encoding.speed_error_kmh / SPEED_SCALE_KMH
+        gated = torch.stack([v, power, tp * features[:, HAS_PEDAL]], 1)
+        course: Tensor = self.decoder(torch.cat([gated, encoding.code], 1))
+        return course
+
+    def reconstruction_losses(self, features: Tensor, encoding: Encoding) -> tuple[Tensor, Tensor]:
+        """Of the speed and of the pedal."""
+        # Detached, since what is usual must not bend to suit the decoder.
+        course = self.decode(
+            features, encoding, encoding.power.detach(), encoding.footwork.detach()
+        )
+        errors = (course - features[:, LOG_DURATION:]).square()
+        first_pedal, has_pedal = FIRST_PEDAL - LOG_DURATION, features[:, HAS_PEDAL]
+        pedal_errors = errors[:, first_pedal:].mean(1) * has_pedal
+        return errors[:, :first_pedal].mean(), pedal_errors.sum() / has_pedal.sum().clamp(min=1)
 
     def forward(self, features: Tensor) -> Tensor:
         """The columns that `drivenorm.model.network` names."""
-        *outputs, squared_errors = self.encode(features)
-        return torch.cat([*outputs, squared_errors.mean(1, keepdim=True)], 1)
+        encoding = self.encode(features)
+        motion = _ROBUST_MOTION * torch.asinh(encoding.power / _ROBUST_MOTION)
+        trust = encoding.loading * (_TYPICAL_NOISE / encoding.noise).square()
+        nothing = torch.zeros_like(motion)
+        usual = self.decode(features, encoding, nothing, nothing)[:, :2].exp()
+        columns = (
+            motion,
+            gate(features).sqrt() * trust,
+            encoding.footwork + _MOTION_IN_PEDAL * motion,
+            pedal_weight(features),
+            encoding.speed_error_kmh,
+        )
+        return torch.cat([torch.stack(columns, 1), usual], 1)
+
+
+def gate(features: Tensor) -> Tensor:
+    """The paper's ReLU(a), summed over the acceleration, from 0 to 1."""
+    return torch.relu(features[:, GAIN] / _FULL_GATE_MPS).clamp(max=1)
+
+
+def pedal_weight(features: Tensor) -> Tensor:
+    """In a small acceleration the foot does more by chance, and the motion does not."""
+    return gate(features) ** 0.75 * features[:, HAS_PEDAL]
 
 
 def _perceptron(*sizes: int) -> nn.Sequential:
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes):
-        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+        layers += [nn.Linear(inputs, outputs), nn.SiLU()]
     return nn.Sequential(*layers[:-1])

@@ -1,28 +1,22 @@
-"""How a model is trained from nothing: which data, how much, and for how long."""
+"""How a model is trained from nothing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
+from drivenorm.model.calibration import MIN_POPULATION
 from drivenorm.model.cycle import Cycle
-from drivenorm_training.anchor import Anchor
+from drivenorm.pipeline.signals import TICKS_PER_S
+from drivenorm.pipeline.windows import HAS_PEDAL
+from drivenorm_training.calibrate import calibrate, is_member
 from drivenorm_training.checkpoint import Checkpoint
-from drivenorm_training.corpus import (
-    cycle_group,
-    simulated_group,
-    traced_group,
-    with_brisker_copies,
-)
-from drivenorm_training.fit import Source, fit
+from drivenorm_training.corpus import Driver, simulated_driver
+from drivenorm_training.fit import fit
 from drivenorm_training.gae import GatedAutoEncoder
-from drivenorm_training.stretches import Group
 
-_PRIOR_WEIGHT = 1000.0
-_LEARNING_RATE = 6e-3
-_SIMULATING_SHARE = 0.25  # of the time, for the progress bar
+_MIN_PEDAL_WINDOWS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,65 +25,38 @@ class Budget:
     steps: int
 
 
-FULL, QUICK = Budget(2000, 8000), Budget(60, 250)
-
-
-def simulated_sources(
-    driver_count: int,
-    cycle: Cycle,
-    rng: np.random.Generator,
-    traces_by_driver: Sequence[list[NDArray[np.float64]]] = (),
-    on_progress: Callable[[float], None] = lambda share: None,
-) -> list[Source]:
-    simulated = []
-    for _ in range(driver_count):
-        simulated.append(simulated_group(cycle, rng))
-        on_progress(1 / driver_count)
-    on_cycle = [cycle_group(cycle, rng) for _ in range(driver_count // 10)]
-    traced = [
-        traced_group(traces_by_driver[at % len(traces_by_driver)], cycle, rng)
-        for at in range(driver_count // 5 if traces_by_driver else 0)
-    ]
-    return [
-        Source([group for group in groups if group.stretches], per_step)
-        for groups, per_step in ((simulated, 10), (on_cycle, 1), (traced, 1))
-    ]
+FULL, QUICK = Budget(300, 1000), Budget(40, 250)
 
 
 def train_from_scratch(
-    recorded: Sequence[Group],
-    traces_by_driver: Sequence[list[NDArray[np.float64]]],
+    recorded: Sequence[Driver],
     cycle: Cycle,
     budget: Budget,
     seed: int,
     on_progress: Callable[[float], None],
 ) -> Checkpoint:
+    """Simulated drivers join only if the recorded ones are too few, or lack the pedal."""
     rng = np.random.default_rng(seed)
     torch.manual_seed(seed)
-    sources = simulated_sources(
-        budget.simulated_drivers,
-        cycle,
-        rng,
-        traces_by_driver,
-        lambda share: on_progress(share * _SIMULATING_SHARE),
+    trips = [trip for driver in recorded for trip in driver]
+    has_pedal = (
+        sum(trip.windows.features[:, HAS_PEDAL].sum() for trip in trips) >= _MIN_PEDAL_WINDOWS
     )
-    anchor = Anchor.from_groups(sources[0].groups, cycle)
+    has_population = sum(map(is_member, recorded)) >= MIN_POPULATION
+    simulated_count = 0 if has_pedal and has_population else budget.simulated_drivers
+    simulated = filter(None, (simulated_driver(cycle, rng) for _ in range(simulated_count)))
+    drivers = [*recorded, *simulated]
+
+    network = GatedAutoEncoder()
+    fit(network, drivers, budget.steps, on_progress)
+    calibration = calibrate(network, drivers, population=recorded if has_population else drivers)
+    ticks = sum(trip.tally["ticks"].item() for trip in trips)
     training: dict[str, str | int | float] = {
         "seed": seed,
         "steps": budget.steps,
-        "simulated_drivers": budget.simulated_drivers,
-        "recorded_stretches": sum(len(group.stretches) for group in recorded),
-        "speed_only_drivers": len(traces_by_driver),
+        "recorded_drivers": len(recorded),
+        "recorded_hours": round(ticks / (3600 * TICKS_PER_S), 1),
+        "simulated_drivers": simulated_count,
+        "population": "recorded" if has_population else "simulated",
     }
-    levels = tuple(anchor.typical_levels.tolist())
-    checkpoint = Checkpoint(GatedAutoEncoder(), cycle, levels, _PRIOR_WEIGHT, training)
-    fit(
-        checkpoint,
-        [*sources, Source(with_brisker_copies(recorded, rng), 2)],
-        anchor,
-        budget.steps,
-        _LEARNING_RATE,
-        rng,
-        lambda share: on_progress(share * (1 - _SIMULATING_SHARE)),
-    )
-    return checkpoint
+    return Checkpoint(network, cycle, calibration, training)

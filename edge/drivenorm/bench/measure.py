@@ -16,7 +16,8 @@ from drivenorm.bench.startup import time_start
 from drivenorm.bench.traffic import read_traffic, write_demo_log
 from drivenorm.live.config import Settings
 from drivenorm.live.recorder import warm_up
-from drivenorm.model.bundle import Model, load_model
+from drivenorm.model.bundle import load_model
+from drivenorm.model.parts import Model
 from drivenorm.sources.recording import Recording
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan

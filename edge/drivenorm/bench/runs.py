@@ -18,7 +18,7 @@ from drivenorm.live.buses.generic import GenericSource
 from drivenorm.live.buses.source import SLICE_S, VIRTUAL, Reception
 from drivenorm.live.clock import SteadyClock
 from drivenorm.live.receiver import Receiver
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.grid import Grid
 from drivenorm.pipeline.signals import Rows

@@ -10,7 +10,7 @@ from drivenorm.live.buses.source import Reception
 from drivenorm.live.config import Settings
 from drivenorm.live.recorder import Recorder
 from drivenorm.live.service import COMMIT_EVERY_S
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.store.writer import StoreWriter
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan

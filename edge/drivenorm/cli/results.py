@@ -8,9 +8,10 @@ from drivenorm.cli.console import or_dash, print_table, printable
 
 if TYPE_CHECKING:
     from drivenorm.pipeline.result import Result
+    from drivenorm.pipeline.situations import Acceleration
 
 EARLIEST_WALL_CLOCK_S = 1e9  # times before 2001 are a logger's own count of seconds
-_HEADER = ("AggIn", "90% interval", "raw", "relative", "style", "km", "min")
+_HEADER = ("grade", "style", "pctile", "relative (90%)", "AggIn (90%)", "raw", "km", "min")
 
 
 def print_scores(title: str, named_results: Iterable[tuple[str, "Result"]]) -> None:
@@ -36,34 +37,56 @@ def trip_name(trip: "Result") -> str:
     return f"{name} (unusual)" if trip.unusual else name
 
 
+def with_interval(value: float | None, low: float | None, high: float | None, digits: int) -> str:
+    if value is None or low is None or high is None:
+        return or_dash(value, f".{digits}f")
+    return f"{value:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"
+
+
 def _cells(result: "Result") -> tuple[str, ...]:
-    interval = f"{result.aggin_low:.1f}-{result.aggin_high:.1f}" if result.aggin else "-"
     return (
-        or_dash(result.aggin, ".1f"),
-        interval,
-        or_dash(result.raw_aggin, ".1f"),
-        or_dash(result.relative_aggin, ".2f"),
+        result.grade or "-",
         result.style or "-",
+        or_dash(result.percentile, ".0f"),
+        with_interval(result.relative_aggin, result.relative_low, result.relative_high, 2),
+        with_interval(result.aggin, result.aggin_low, result.aggin_high, 0),
+        or_dash(result.raw_aggin, ".0f"),
         or_dash(result.distance_km, ".1f"),
         or_dash(result.duration_s / 60, ".1f"),
     )
 
 
+def _told(acceleration: "Acceleration", start_s: float) -> str:
+    minutes = (acceleration.time_s - start_s) / 60
+    return (
+        f"{acceleration.from_kmh:.0f} to {acceleration.to_kmh:.0f} km/h at minute {minutes:.0f}, "
+        f"with up to {acceleration.peak_mps2:.1f} m/s2 where "
+        f"{acceleration.usual_peak_mps2:.1f} is usual"
+    )
+
+
 def _details(result: "Result") -> Iterable[str]:
-    if result.reason:
-        yield f"No score. {result.reason}"
-    else:
+    if result.grade:
+        yield (
+            f"Accelerates harder than {result.percentile:.0f}% of the model's drivers "
+            f"(90% interval: {result.percentile_low:.0f} to {result.percentile_high:.0f}%)."
+        )
         yield (
             f"Evidence: {result.evidence_s:.0f} s of accelerating, which covers "
             f"{result.coverage:.0%} of the cycle. Model {printable(result.model)}."
         )
+    if result.reason:
+        yield result.reason if result.grade else f"No score. {result.reason}"
+    if result.accelerations and len(result.trips) == 1:
+        yield f"Most telling: {_told(result.accelerations[0], result.start_s or 0)}."
     if habits := result.habits:
         yield (
             f"Per 100 km: {habits.harsh_accelerations_per_100km:.1f} harsh accelerations, "
             f"{habits.harsh_brakings_per_100km:.1f} harsh brakings."
         )
+        coasting = "" if habits.coast_share is None else f"{habits.coast_share:.0%} coasting, "
         yield (
-            f"Of the time: {habits.idle_share:.0%} idling, {habits.coast_share:.0%} coasting, "
+            f"Of the time: {habits.idle_share:.0%} idling, {coasting}"
             f"{habits.cruise_share:.0%} on cruise control."
         )
         verdicts = [f"{name} {part.verdict}" for name, part in habits.rde.items() if part]

@@ -51,8 +51,12 @@ def _roll_back(folder: ModelFolder) -> None:
 def _status(folder: ModelFolder, last_resort: str) -> dict[str, Any]:
     from msgspec import to_builtins
 
-    entries = [entry for entry, _ in folder.usable(warn)]
-    active, *fallbacks = [*(entry.model for entry in entries), last_resort]
+    usable = list(folder.usable(warn))
+    entries = [entry for entry, _ in usable]
+    for _, model in usable:
+        for warning in model.warnings:
+            warn(warning)
+    active, *fallbacks = [*(model.identity for _, model in usable), last_resort]
     left_s = max(PROBATION_S - entries[0].healthy_s, 0) if entries else 0
     try:
         removed = list(folder.read().removed.values())

@@ -78,7 +78,7 @@ def _write_trace(args: argparse.Namespace, result: "Result", cycle: "Cycle") -> 
 
     for path, write in ((args.trace, write_trace), (args.plot, plot_trace)):
         if path and result.aggin is None:
-            warn(f"{path} was not written: a drive without a score has no normalized pedal.")
+            warn(f"{path} was not written: a drive without AggIn has no normalized pedal.")
         elif path:
             with skipped_without_extra(path):
                 write(path, result, cycle)

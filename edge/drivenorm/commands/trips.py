@@ -24,6 +24,7 @@ _CSV_COLUMNS = (
     *("id", "driver", "status", "start_s", "end_s", "duration_s", "distance_km", "aggin"),
     *("aggin_low", "aggin_high", "raw_aggin", "relative_aggin", "style", "unusual", "reason"),
     *("frames", "lost_frames", "overruns", "error_frames", "outages", "model", "warnings"),
+    *("relative_low", "relative_high", "percentile", "grade"),
 )
 
 

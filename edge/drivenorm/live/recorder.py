@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from drivenorm.live.buses.source import Reception
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.result import summarize
 from drivenorm.pipeline.signals import BREAK, COLUMN_COUNT, PEDAL, SPEED, TIME, Rows
@@ -75,8 +75,11 @@ class Recorder:
     def _record(self, trip: Trip, model: Model, status: Status) -> TripRecord:
         if offset_s := self.changes.clock_offset_s:
             events = tuple(replace(event, time_s=event.time_s + offset_s) for event in trip.events)
+            telling = tuple(
+                replace(one, time_s=one.time_s + offset_s) for one in trip.accelerations
+            )
             start_s, end_s = trip.start_s + offset_s, trip.end_s + offset_s
-            trip = replace(trip, start_s=start_s, end_s=end_s, events=events)
+            trip = replace(trip, start_s=start_s, end_s=end_s, events=events, accelerations=telling)
         result = summarize([trip], model)
         return TripRecord(str(self._trip_id), self._driver, status, self._trip_counts, trip, result)
 

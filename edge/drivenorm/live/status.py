@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from drivenorm.cli.console import printable
+from drivenorm.cli.results import with_interval
 from drivenorm.pipeline.result import Result
 from drivenorm.store.records import Counts
 
@@ -42,7 +43,8 @@ def as_table(status: Status) -> "Table":
     rows = {
         "Speed": _shown(status.speed_kmh, "km/h"),
         "Pedal": _shown(status.pedal_pct, "%"),
-        "AggIn": _score(trip),
+        "Grade": _grade(trip),
+        "AggIn": _aggin(trip),
         "Trip": f"{trip.distance_km:.1f} km in {trip.duration_s / 60:.1f} min" if trip else "-",
         "Bus": f"down: {status.bus_fault}" if status.bus_fault else status.bus,
         "Frames": f"{status.frames_per_s:.0f}/s, {counts.lost_frames} lost, {counts.overruns} "
@@ -70,6 +72,8 @@ def as_metrics(status: Status) -> str:
         ("aggin", "The open trip's index.", trip.aggin if trip else None),
         ("aggin_low", "The low end of its 90% interval.", trip.aggin_low if trip else None),
         ("aggin_high", "The high end of its 90% interval.", trip.aggin_high if trip else None),
+        ("relative_aggin", "How hard it is accelerated.", trip.relative_aggin if trip else None),
+        ("percentile", "The share of drivers who are calmer.", trip.percentile if trip else None),
     ]
     return "".join(
         f"# HELP drivenorm_{name} {meaning}\n"
@@ -84,9 +88,16 @@ def _shown(value: float, unit: str) -> str:
     return "-" if math.isnan(value) else f"{value:.0f} {unit}"
 
 
-def _score(trip: Result | None) -> str:
+def _grade(trip: Result | None) -> str:
     if trip is None:
         return "The vehicle has not moved yet."
-    if trip.aggin is None:
+    if trip.grade is None:
         return trip.reason or "-"
-    return f"{trip.aggin:.1f} (90%: {trip.aggin_low:.1f}-{trip.aggin_high:.1f}), {trip.style}"
+    relative = with_interval(trip.relative_aggin, trip.relative_low, trip.relative_high, 2)
+    return f"{trip.grade}, {trip.style}; relative AggIn {relative}"
+
+
+def _aggin(trip: Result | None) -> str:
+    if trip is None or trip.grade is None:
+        return "-"
+    return trip.reason or with_interval(trip.aggin, trip.aggin_low, trip.aggin_high, 1)

@@ -1,30 +1,33 @@
 """The model bundle: a zip of `manifest.json` and `model.onnx`. It is data only.
 
-A bundle is opened only if it speaks this pipeline's contract and reproduces its own golden
-vectors on this machine.
+A bundle is opened only if it speaks this pipeline's contract and gives its own golden drives the
+scores that they had when it was written.
 """
 
 import hashlib
 import io
 import zipfile
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
 
 from drivenorm.model.calibration import Calibration
 from drivenorm.model.cycle import Cycle
+from drivenorm.model.golden import GoldenDrive, check_golden_drive
 from drivenorm.model.network import OUTPUT_NAMES, Network
+from drivenorm.model.parts import Anchor, Model
+from drivenorm.pipeline.anchor import anchored
 from drivenorm.pipeline.signals import TICKS_PER_S
-from drivenorm.pipeline.tally import BAND_STARTS_KMH
+from drivenorm.pipeline.tally import SITUATIONS
 from drivenorm.pipeline.windows import FEATURE_NAMES
 from drivenorm_dbc.errors import InputError, naming
 
-FORMAT = 1
+FORMAT = 2
 SHIPPED_BUNDLE = Path(__file__).with_name("default.bundle")
 MAX_BUNDLE_BYTES = 32 << 20  # packed, and for each member unpacked
-GOLDEN_TOLERANCE = 1e-3
 
 _MANIFEST, _NETWORK = "manifest.json", "model.onnx"
 
@@ -35,32 +38,25 @@ class Contract(msgspec.Struct, frozen=True):
     ticks_per_s: int = TICKS_PER_S
     features: tuple[str, ...] = FEATURE_NAMES
     outputs: tuple[str, ...] = OUTPUT_NAMES
-    band_starts_kmh: tuple[float, ...] = BAND_STARTS_KMH
+    situations: tuple[str, ...] = SITUATIONS
 
 
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+class _Header(msgspec.Struct, frozen=True, kw_only=True):
     format: int
-    contract: Contract
-    calibration: Calibration
-    training: dict[str, str | int | float]  # for people: seed, steps, data
+
+
+class _Record(_Header, frozen=True, kw_only=True):
+    """What the manifests of all formats have."""
+
+    training: dict[str, str | int | float]
     cycle_name: str
     cycle_speed_kmh: list[float]
-    golden_features: list[list[float]]
-    golden_outputs: list[list[float]]  # as torch computed them
 
 
-class _Header(msgspec.Struct):
-    format: int
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    identity: str  # the cycle's name and a hash of the bundle
-    network: Network
-    cycle: Cycle
+class Manifest(_Record, frozen=True, kw_only=True):
+    contract: Contract
     calibration: Calibration
-    manifest: Manifest
-    onnx_model: bytes
+    golden_drives: Annotated[list[GoldenDrive], msgspec.Meta(min_length=1, max_length=16)]
 
 
 def load_model(path: str | Path | None = None) -> Model:
@@ -101,16 +97,49 @@ def unpack_bundle(packed: bytes) -> Model:
 def _unpack(packed: bytes) -> Model:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         text, onnx_model = _read_member(archive, _MANIFEST), _read_member(archive, _NETWORK)
-    if (found := msgspec.json.decode(text, type=_Header).format) != FORMAT:
-        raise InputError(f"bundle format {found}, and this drivenorm reads {FORMAT}. Upgrade it.")
+    found = msgspec.json.decode(text, type=_Header).format
+    if found == 1:
+        return _migrated(msgspec.json.decode(text, type=_Record), packed)
+    if found != FORMAT:
+        raise InputError(
+            f"bundle format {found}, and this drivenorm reads up to {FORMAT}. Upgrade it."
+        )
     manifest = msgspec.json.decode(text, type=Manifest)
     if manifest.contract != Contract():
         raise InputError("made for other windows than this drivenorm cuts. Train the model again.")
-    network = Network(onnx_model)
-    _check_golden_vectors(network, manifest)
-    cycle = Cycle(manifest.cycle_name, np.array(manifest.cycle_speed_kmh))
-    identity = f"{cycle.name}-{hashlib.sha256(packed).hexdigest()[:12]}"
-    return Model(identity, network, cycle, manifest.calibration, manifest, onnx_model)
+    cycle, network = _cycle(manifest), Network(onnx_model)
+    identity, calibration = _identity(cycle, packed), manifest.calibration
+    model = anchored(
+        Model(identity, network, cycle, calibration, Anchor(), manifest.training, onnx_model)
+    )
+    for drive in manifest.golden_drives:
+        check_golden_drive(drive, model)
+    return model
+
+
+def _migrated(record: _Record, packed: bytes) -> Model:
+    """A format 1 network judges windows that are no longer cut. Its cycle and record stay."""
+    shipped, cycle = load_model(), _cycle(record)
+    warning = (
+        f"Model {_identity(cycle, packed)} is of format 1, so the shipped network "
+        f"({shipped.identity}) scores in its place, on its cycle. Train it again to fit it to "
+        "your vehicle."
+    )
+    # Its sums must not be added to those that the old network gave, so it is another model.
+    identity = _identity(cycle, packed + shipped.identity.encode())
+    return anchored(
+        replace(
+            shipped, identity=identity, cycle=cycle, training=record.training, warnings=(warning,)
+        )
+    )
+
+
+def _cycle(record: _Record) -> Cycle:
+    return Cycle(record.cycle_name, np.array(record.cycle_speed_kmh))
+
+
+def _identity(cycle: Cycle, content: bytes) -> str:
+    return f"{cycle.name}-{hashlib.sha256(content).hexdigest()[:12]}"
 
 
 def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
@@ -119,11 +148,3 @@ def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     if len(content) > MAX_BUNDLE_BYTES:
         raise InputError(f"{name} unpacks to over the limit of {MAX_BUNDLE_BYTES >> 20} MiB.")
     return content
-
-
-def _check_golden_vectors(network: Network, manifest: Manifest) -> None:
-    outputs = network.run(np.array(manifest.golden_features, np.float32))
-    expected = np.array(manifest.golden_outputs)
-    has_shape = outputs.shape == expected.shape == (len(expected), len(OUTPUT_NAMES))
-    if not (has_shape and np.allclose(outputs, expected, GOLDEN_TOLERANCE, GOLDEN_TOLERANCE)):
-        raise InputError("its network does not reproduce its golden vectors. Export it again.")

@@ -1,20 +1,33 @@
-"""The few numbers that training finds beside the network's weights."""
+"""What training finds beside the network's weights."""
 
 from typing import Annotated
 
 import msgspec
 
-from drivenorm.pipeline.tally import BAND_COUNT
+from drivenorm.pipeline.tally import SITUATIONS, VEHICLE_TERM_COUNT
 
-_Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+MIN_POPULATION = 20  # drivers
+
+_Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
+_Variance = Annotated[float, msgspec.Meta(ge=0, le=100)]
+
+
+def _exactly(count: int) -> msgspec.Meta:
+    return msgspec.Meta(min_length=count, max_length=count)
 
 
 class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    # The population's mean nTP² in each speed band, up to a common factor.
-    typical_levels: Annotated[
-        tuple[_Positive, ...], msgspec.Meta(min_length=BAND_COUNT, max_length=BAND_COUNT)
-    ]
-    prior_weight: _Positive  # how much evidence a band needs to count half for itself
-    effort_scale: _Positive  # makes exact tracking of the bundle's cycle come out as 1
-    interval_scale: _Positive  # makes the 90% interval hold 90% of the time
-    typical_novelty: _Positive  # the decoder's error on familiar driving
+    # Each driver's long-run motion, calmest first. It does not depend on the reference cycle.
+    population: Annotated[tuple[_Number, ...], msgspec.Meta(min_length=MIN_POPULATION)]
+    situation_shares: Annotated[tuple[_Number, ...], _exactly(len(SITUATIONS))]  # of its evidence
+
+    # What is known of the vehicle before a trip begins, as the tally's `vehicle_products`, by rows.
+    vehicle_products: Annotated[tuple[_Number, ...], _exactly((VEHICLE_TERM_COUNT + 1) ** 2)]
+    # The terms of the acceleration to which every other is carried over.
+    vehicle_reference: Annotated[tuple[_Number, ...], _exactly(VEHICLE_TERM_COUNT)]
+
+    # Variances of the log scores, beyond the scatter of single accelerations.
+    motion_trip_variance: _Variance  # from one of a driver's trips to the next
+    pedal_trip_variance: _Variance
+    situation_variance: _Variance  # from one situation to another, within a driver
+    pedal_unit_variance: _Variance  # of an acceleration of unit weight about the vehicle's fit

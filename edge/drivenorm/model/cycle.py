@@ -53,13 +53,24 @@ class Cycle:
         """The share of the whole cycle that is spent accelerating in each band."""
         return np.bincount(self._bands, self.is_accelerating, BAND_COUNT) / len(self.speed_kmh)
 
+    @cached_property
+    def force_mps2(self) -> NDArray[np.float64]:
+        """What a typical car needs at its wheels, for each unit of mass."""
+        return self.acceleration_mps2 + road_load_mps2(self.speed_kmh / KMH_PER_MPS)
+
+    def band_ntp_pct(self, mean_square_pct2: float) -> tuple[float, ...]:
+        """The root mean square in each band of an nTP that follows the force."""
+        squares = self.force_mps2**2 * self.is_accelerating
+        seconds = np.bincount(self._bands, self.is_accelerating, BAND_COUNT).clip(1)
+        levels = np.bincount(self._bands, squares, BAND_COUNT) / seconds
+        return tuple(np.sqrt(levels * mean_square_pct2 / squares.mean()).tolist())
+
     def normalized_pedal_pct(self, band_ntp_pct: Sequence[float]) -> NDArray[np.float64]:
         """nTP for each second, given its root mean square in each band.
 
         Within a band it rises and falls with the force that the cycle asks for.
         """
-        force = self.acceleration_mps2 + road_load_mps2(self.speed_kmh / KMH_PER_MPS)
-        bands, force = self._bands[self.is_accelerating], force[self.is_accelerating]
+        bands, force = self._bands[self.is_accelerating], self.force_mps2[self.is_accelerating]
         rms_force = np.sqrt(np.bincount(bands, force**2)[bands] / np.bincount(bands)[bands])
         ntp_pct = np.zeros(len(self.speed_kmh))
         ntp_pct[self.is_accelerating] = np.take(band_ntp_pct, bands) * force / rms_force

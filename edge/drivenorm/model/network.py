@@ -1,7 +1,6 @@
 """The gAE in ONNX Runtime."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 import onnxruntime
@@ -11,16 +10,19 @@ from drivenorm_dbc.errors import InputError
 
 INPUT_NAME, OUTPUT_NAME = "features", "outputs"
 
-# Columns of the network's output, one row for each window.
+# Columns of the network's output, one row for each acceleration.
 OUTPUT_NAMES = (
-    "factor",  # nTP is the driver's pedal times this
-    "weight",  # the gate, times how much the window says about the driver
-    "log_effort",  # pedal energy against what following the cycle would take
-    "doubt",  # the variance of log AggIn that normalizing leaves in such driving
+    "motion",  # the log of how hard it was, against the usual in a like one
+    "motion_weight",  # the gate, times how much such an acceleration says about the driver
+    "pedal",  # the log of its nTP², up to the cycle's constant
+    "pedal_weight",  # the gate; zero without the pedal
     "speed_error_kmh",  # the feature speed against the cycle's
-    "novelty",  # the decoder's mean squared error
+    "usual_duration_s",  # what the decoder draws for a usual driver
+    "usual_peak_mps2",
 )
-FACTOR, WEIGHT, LOG_EFFORT, DOUBT, SPEED_ERROR, NOVELTY = range(len(OUTPUT_NAMES))
+MOTION, MOTION_WEIGHT, LOG_NTP2, PEDAL_WEIGHT, SPEED_ERROR, USUAL_DURATION, USUAL_PEAK = range(
+    len(OUTPUT_NAMES)
+)
 
 # Given bytes, ONNX Runtime looks for external data in the working folder, and runs the vendors'
 # operators that it was built with. Protobuf stores text as it is, and a model cannot ask for
@@ -48,24 +50,6 @@ class Network:
         outputs: NDArray[np.float32] = self._session.run(None, {INPUT_NAME: features})[0]
         return outputs
 
-    def bind(self, buffer: NDArray[np.float32]) -> Callable[[int], NDArray[np.float32]]:
-        """Return a function that runs the first rows of `buffer`. Its result is overwritten."""
-        # A live tick is one row. Binding that row once halves the cost of each call.
-        one_output = np.zeros((1, len(OUTPUT_NAMES)), np.float32)
-        binding = self._session.io_binding()
-        binding.bind_input(INPUT_NAME, "cpu", 0, np.float32, buffer[:1].shape, buffer.ctypes.data)
-        binding.bind_output(
-            OUTPUT_NAME, "cpu", 0, np.float32, one_output.shape, one_output.ctypes.data
-        )
-
-        def run_first(count: int) -> NDArray[np.float32]:
-            if count > 1:
-                return self.run(buffer[:count])
-            self._session.run_with_iobinding(binding)
-            return one_output
-
-        return run_first
-
 
 class CheckedNetwork(Network):
     """Raises where a network's output would spoil a trip's sums."""
@@ -73,13 +57,8 @@ class CheckedNetwork(Network):
     def __init__(self, network: Network) -> None:
         self._session = network._session
 
-    def bind(self, buffer: NDArray[np.float32]) -> Callable[[int], NDArray[np.float32]]:
-        run_first = super().bind(buffer)
-
-        def run_checked(count: int) -> NDArray[np.float32]:
-            outputs = run_first(count)
-            if outputs.shape != (count, len(OUTPUT_NAMES)) or not np.isfinite(outputs).all():
-                raise ArithmeticError("its output was not finite, or had the wrong shape")
-            return outputs
-
-        return run_checked
+    def run(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
+        outputs = super().run(features)
+        if outputs.shape != (len(features), len(OUTPUT_NAMES)) or not np.isfinite(outputs).all():
+            raise ArithmeticError("its output was not finite, or had the wrong shape")
+        return outputs

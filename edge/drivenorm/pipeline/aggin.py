@@ -1,176 +1,162 @@
 """The streaming aggressiveness index.
 
 AggIn is the mean energy spectral density of the normalized pedal (nTP) over the reference cycle,
-divided by the deviation of the speed error. By Parseval's theorem the first is mean(nTP²), and
-nTP has one level in each speed band of the cycle, so a few running sums replace the FFT.
+divided by the deviation of the speed error. By Parseval's theorem the first is mean(nTP²), and each
+acceleration is one estimate of that, so a few running sums replace the FFT.
+
+The network knows how the pedal grows with speed in a typical car. Where this vehicle differs is
+fitted here, from how the accelerations of one trip differ among themselves. They have one driver,
+so the fit cannot take up the style.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper, kernel
 from drivenorm.model.calibration import Calibration
-from drivenorm.model.cycle import Cycle
-from drivenorm.model.network import DOUBT, FACTOR, LOG_EFFORT, NOVELTY, SPEED_ERROR, WEIGHT
-from drivenorm.pipeline.rest import above_rest_pct
-from drivenorm.pipeline.signals import TICKS_PER_S
+from drivenorm.model.network import (
+    LOG_NTP2,
+    MOTION,
+    MOTION_WEIGHT,
+    PEDAL_WEIGHT,
+    SPEED_ERROR,
+    USUAL_DURATION,
+    USUAL_PEAK,
+)
+from drivenorm.pipeline.situations import least_telling, situation_of
 from drivenorm.pipeline.tally import (
-    BAND_COUNT,
+    TOTAL,
+    VEHICLE_TERM_COUNT,
+    WEIGHT,
     Tally,
+    add_evidence,
     add_moments,
-    band_of,
-    energy_above_rest,
     variance,
 )
-from drivenorm.pipeline.windows import (
-    MOMENT_PEDAL_PCT,
-    MOMENT_REST_PCT,
-    MOMENT_SPEED_KMH,
-    MOMENT_TICK,
-)
+from drivenorm.pipeline.windows import LOG_DURATION, LOG_GAIN, LOG_PEAK, ROOT_START, Windows
 
-_MIN_SPEED_ERROR_KMH = 1.0
-_EPISODE_DEVIATION = 0.5  # of log AggIn from a single acceleration
-_EPISODE_PAUSE_TICKS = 3 * TICKS_PER_S  # a gear change does not start a new acceleration
+MIN_SPEED_ERROR_KMH = 1.0
 
-_STATE = np.dtype(
-    [
-        ("cycle_shares", "f8", BAND_COUNT),
-        ("typical_levels", "f8", BAND_COUNT),
-        ("prior_weight", "f8"),
-        ("levels", "f8", BAND_COUNT),
-        ("last_tick", "f8"),
-        ("episode_weight", "f8"),
-        ("episode_energy", "f8"),
-    ]
-)
+_PEDAL_TERM = VEHICLE_TERM_COUNT  # its place in the products
 
 
-@helper
-def shrunk_level(energy: Record, weight: Record, expected: Record, prior_weight: float) -> Record:
-    """A band's mean nTP², drawn toward what the other bands predict while its evidence is thin.
-
-    Takes floats here, and tensors in training.
-    """
-    return (energy + prior_weight * expected) / (weight + prior_weight)
+class PedalReading(NamedTuple):
+    log_ntp2: float
+    # Times the variance of unit weight, this is what carrying it over to the reference adds.
+    leverage: float
 
 
-class Accumulator:
-    """Adds the network's outputs to a tally, and reads the index off any tally."""
-
-    def __init__(self, cycle: Cycle, calibration: Calibration) -> None:
-        self._state = np.zeros(1, _STATE)
-        self._state["cycle_shares"] = cycle.band_shares
-        self._state["typical_levels"] = calibration.typical_levels
-        self._state["prior_weight"] = calibration.prior_weight
-
-    def add(
-        self, tally: Tally, moments: NDArray[np.float64], outputs: NDArray[np.float32]
-    ) -> float:
-        """Add one window for each row of `outputs`, and return the open trip's AggIn."""
-        return _add(self._state, tally, moments, outputs)
-
-    def start_anew(self) -> None:
-        self._state["last_tick"] = 0
-
-    def read(self, tally: Tally) -> tuple[float, NDArray[np.float64]]:
-        """Return AggIn and each band's mean nTP², for a tally that is zeroed at rest."""
-        return _read(self._state, tally), self._state["levels"][0].copy()
+def add_accelerations(
+    tally: Tally, telling: NDArray[np.void], windows: Windows, outputs: NDArray[np.float32]
+) -> None:
+    """Add one window of a trip for each row of `outputs`."""
+    _add(tally, telling, windows.features, windows.facts, outputs, np.empty(_PEDAL_TERM + 1))
 
 
-def log_deviation(sums: Record, calibration: Calibration) -> float:
-    """How far log AggIn strays from the driver's long-run value."""
-    weight = sums["band_weight"].sum()
-    strangeness = max(sums["novelty"] / weight / calibration.typical_novelty, 1.0)
-    road_variance = sums["doubt"] / weight * strangeness
-    return calibration.interval_scale * math.sqrt(_sampling_variance(sums) + road_variance)
+class PedalReader:
+    """Reads the mean log nTP² off a tally that has evidence of the pedal."""
+
+    def __init__(self, calibration: Calibration) -> None:
+        self._prior = np.reshape(calibration.vehicle_products, (_PEDAL_TERM + 1, -1)).astype(float)
+        self._reference = np.array(calibration.vehicle_reference, float)
+        self._system = np.empty((VEHICLE_TERM_COUNT, VEHICLE_TERM_COUNT + 2))
+
+    def read(self, tally: Tally) -> PedalReading:
+        return PedalReading(*_read(tally, self._prior, self._reference, self._system))
 
 
-def _sampling_variance(sums: Record) -> float:
-    """The variance of log AggIn. Whole accelerations are the samples: their ticks are alike."""
-    weight, energy = sums["band_weight"].sum(), sums["episode_energy"]
-    weight_squares, products, energy_squares = sums["episode_products"]
-    level = energy / weight
-    spread = energy_squares - 2 * level * products + level**2 * weight_squares
-    # A handful of accelerations can agree by luck, so one more of typical scatter joins them.
-    mean_share = weight_squares / weight**2
-    return float(max(spread, 0) / energy**2 + (_EPISODE_DEVIATION * mean_share) ** 2)
-
-
-@helper
 def speed_error_kmh(sums: Record) -> float:
     return math.sqrt(variance(sums["speed_error_moments"]))
 
 
+@helper
+def fill_vehicle_terms(terms: Record, root_start: Record, log_gain: Record) -> None:
+    """A cubic in the starting speed and the gain. Takes floats here, and arrays in training."""
+    terms[0], terms[1], terms[2] = log_gain, root_start, log_gain * root_start
+    terms[3], terms[4], terms[5] = log_gain**2, root_start**2, root_start**3
+    terms[6], terms[7] = log_gain * root_start**2, log_gain**2 * root_start
+
+
 @kernel
 def _add(
-    states: NDArray[np.void],
     tallies: Tally,
-    moments: NDArray[np.float64],
+    telling: NDArray[np.void],
+    features: NDArray[np.float32],
+    facts: NDArray[np.void],
     outputs: NDArray[np.float32],
-) -> float:
-    state: Record = states[0]
+    terms: NDArray[np.float64],
+) -> None:
     tally: Record = tallies[0]
     for at in range(len(outputs)):
-        moment, output = moments[at], outputs[at]
-        band = band_of(moment[MOMENT_SPEED_KMH])
-        weight = float(output[WEIGHT]) / TICKS_PER_S
-        pedal_weight = weight * float(output[FACTOR]) ** 2
-        tally.band_ticks[band] += 1
-        tally.band_weight[band] += weight
-        add_moments(tally.band_moments[band], moment[MOMENT_PEDAL_PCT], pedal_weight)
-        add_moments(tally.speed_error_moments, float(output[SPEED_ERROR]), 1.0)
-        tally.log_effort += weight * output[LOG_EFFORT]
-        tally.doubt += weight * output[DOUBT]
-        tally.novelty += weight * output[NOVELTY]
-
-        pressed_pct = above_rest_pct(moment[MOMENT_PEDAL_PCT], moment[MOMENT_REST_PCT])
-        energy = pedal_weight * pressed_pct**2 / state.typical_levels[band]
-        _extend_episode(state, tally, moment[MOMENT_TICK], weight, energy)
-    return _aggin(state, tally, moments[len(outputs) - 1, MOMENT_REST_PCT])
+        add_moments(tally.speed_error_moments, float(outputs[at, SPEED_ERROR]), 1.0)
+        _add_motion(tally, features[at], facts[at], outputs[at])
+        _keep_if_telling(least_telling(telling), features[at], facts[at], outputs[at])
+        if outputs[at, PEDAL_WEIGHT] > 0:
+            _add_pedal(tally, features[at], outputs[at], terms)
 
 
 @helper
-def _extend_episode(
-    state: Record, tally: Record, tick: float, weight: float, energy: float
-) -> None:
-    if not state.last_tick or tick - state.last_tick > _EPISODE_PAUSE_TICKS:
-        tally.episodes += 1
-        state.episode_weight = state.episode_energy = 0.0
-    state.last_tick = tick
-    old_weight, old_energy = state.episode_weight, state.episode_energy
-    state.episode_weight += weight
-    state.episode_energy += energy
-    tally.episode_energy += energy
-    # The open episode's terms are replaced, so the tally is whole at every tick.
-    tally.episode_products[0] += state.episode_weight**2 - old_weight**2
-    tally.episode_products[1] += (
-        state.episode_weight * state.episode_energy - old_weight * old_energy
-    )
-    tally.episode_products[2] += state.episode_energy**2 - old_energy**2
+def _add_motion(tally: Record, features: Record, facts: Record, output: Record) -> None:
+    situation, weight = situation_of(facts.from_kmh, facts.to_kmh), float(output[MOTION_WEIGHT])
+    tally.situation_counts[situation] += 1
+    add_evidence(tally.motion_evidence[situation], float(output[MOTION]), weight)
+    tally.log_peaks[situation, 0] += weight * features[LOG_PEAK]
+    tally.log_peaks[situation, 1] += weight * math.log(output[USUAL_PEAK])
+
+
+@helper
+def _keep_if_telling(kept: Record, features: Record, facts: Record, output: Record) -> None:
+    pull = output[MOTION] * output[MOTION_WEIGHT]
+    if abs(pull) > abs(kept.pull):
+        kept.pull, kept.time_s = pull, facts.time_s
+        kept.from_kmh, kept.to_kmh = facts.from_kmh, facts.to_kmh
+        kept.duration_s = math.exp(features[LOG_DURATION])
+        kept.peak_mps2 = math.exp(features[LOG_PEAK])
+        kept.usual_duration_s, kept.usual_peak_mps2 = output[USUAL_DURATION], output[USUAL_PEAK]
+
+
+@helper
+def _add_pedal(tally: Record, features: Record, output: Record, terms: Record) -> None:
+    weight, log_ntp2 = float(output[PEDAL_WEIGHT]), float(output[LOG_NTP2])
+    former_weight = tally.pedal_evidence[WEIGHT]
+    fill_vehicle_terms(terms, float(features[ROOT_START]), float(features[LOG_GAIN]))
+    # Welford's update keeps the products about the trip's running means.
+    for term in range(VEHICLE_TERM_COUNT):
+        former_sum = tally.vehicle_terms[term]
+        tally.vehicle_terms[term] += weight * terms[term]
+        terms[term] -= former_sum / former_weight if former_weight else 0.0
+    if former_weight:
+        terms[_PEDAL_TERM] = log_ntp2 - tally.pedal_evidence[TOTAL] / former_weight
+        share = weight * former_weight / (weight + former_weight)
+        for row in range(len(terms)):
+            for column in range(len(terms)):
+                tally.vehicle_products[row, column] += share * terms[row] * terms[column]
+    add_evidence(tally.pedal_evidence, log_ntp2, weight)
 
 
 @kernel
-def _read(states: NDArray[np.void], tallies: Tally) -> float:
-    return _aggin(states[0], tallies[0], 0.0)
-
-
-@helper
-def _aggin(state: Record, tally: Record, rest_pct: float) -> float:
-    pooled_energy = pooled_weight = 0.0
-    for band in range(BAND_COUNT):
-        energy = energy_above_rest(tally.band_moments[band], rest_pct)
-        pooled_energy += energy / state.typical_levels[band]
-        pooled_weight += tally.band_weight[band]
-    mean_square = 0.0
-    for band in range(BAND_COUNT):
-        state.levels[band] = shrunk_level(
-            energy_above_rest(tally.band_moments[band], rest_pct),
-            tally.band_weight[band],
-            state.typical_levels[band] * pooled_energy / pooled_weight,
-            state.prior_weight,
-        )
-        mean_square += state.cycle_shares[band] * state.levels[band]
-    return mean_square / max(speed_error_kmh(tally), _MIN_SPEED_ERROR_KMH)
+def _read(
+    tallies: Tally,
+    prior: NDArray[np.float64],
+    reference: NDArray[np.float64],
+    system: NDArray[np.float64],
+) -> tuple[float, float]:
+    """Solve the normal equations by elimination, with the way to the reference as a last column."""
+    tally: Record = tallies[0]
+    weight, way = tally.pedal_evidence[WEIGHT], _PEDAL_TERM + 1
+    for row in range(VEHICLE_TERM_COUNT):
+        for column in range(way):
+            system[row, column] = prior[row, column] + tally.vehicle_products[row, column]
+        system[row, way] = reference[row] - tally.vehicle_terms[row] / weight
+    log_ntp2, leverage = tally.pedal_evidence[TOTAL] / weight, 0.0
+    for pivot in range(VEHICLE_TERM_COUNT):
+        for row in range(pivot + 1, VEHICLE_TERM_COUNT):
+            factor = system[row, pivot] / system[pivot, pivot]
+            for column in range(pivot, way + 1):
+                system[row, column] -= factor * system[pivot, column]
+        log_ntp2 += system[pivot, way] * system[pivot, _PEDAL_TERM] / system[pivot, pivot]
+        leverage += system[pivot, way] ** 2 / system[pivot, pivot]
+    return log_ntp2, leverage

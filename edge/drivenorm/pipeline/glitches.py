@@ -1,36 +1,89 @@
-"""Bridging a speed that leaps away for a moment, such as a lone 0xFF or a dropout to zero.
+"""Speeds that the vehicle never had.
 
-The one-second means would thin it to an acceleration that a vehicle could have. A leap that lasts
-shows in them, and no window reaches across it.
+A *leap* is a step that no vehicle can make, such as a lone 0xFF. An *excursion* is a surge or a
+plunge that is taken back within seconds: a spinning or a locked wheel, or a slow sensor's dropout.
 """
 
 import numpy as np
 
 from drivenorm.jit import Record, helper
-from drivenorm.pipeline.history import ago
-from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S
+from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S, Rows
 from drivenorm_dbc.units import KMH_PER_MPS
 
 _NOISE_KMH = 8.0
 _MAX_KMH_PER_TICK = IMPOSSIBLE_MPS2 * KMH_PER_MPS / TICKS_PER_S
-_MAX_BRIDGED_TICKS = 5
+_MAX_LEAP_TICKS = 5
 
-GLITCH = np.dtype([("ticks", "i8"), ("limit_kmh", "f8")])
+_SURGE_KMH_PER_S, _PLUNGE_KMH_PER_S = 10.0, 14.0
+_MIN_RELAPSE_KMH = 3.0  # a gear change loses less
+_MAX_EXCURSION_TICKS = 55
+
+LEAP = np.dtype([("ticks", "i8"), ("limit_kmh", "f8")])
+EXCURSION = np.dtype(
+    [
+        ("has_surged", "i8"),
+        ("surge_tick", "i8"),
+        ("before_surge_tick", "i8"),
+        ("before_surge_kmh", "f8"),
+        ("top_kmh", "f8"),
+        ("has_plunged", "i8"),
+        ("before_plunge_tick", "i8"),
+        ("before_plunge_kmh", "f8"),
+    ]
+)
 
 
 @helper
-def bridged_kmh(glitch: Record, history: Record, tally: Record, speed_kmh: float) -> float:
-    """Return the speed to go by: the one before, until a leap has lasted."""
-    before = ago(history, 0)
-    before_kmh = float(history.speed_kmh[before]) if history.tick_count else np.nan
-    if not glitch.ticks:
+def is_leaping(leap: Record, speed: Record, speed_kmh: float) -> bool:
+    if not leap.ticks:
         # A slow signal is a staircase, whose steps may be as high as they were long.
-        held_ticks = min(history.held_ticks[before], _MAX_BRIDGED_TICKS)
-        glitch.limit_kmh = _NOISE_KMH + _MAX_KMH_PER_TICK * held_ticks
-    leap_kmh = abs(speed_kmh - before_kmh)
-    if leap_kmh > glitch.limit_kmh and glitch.ticks < _MAX_BRIDGED_TICKS:
-        glitch.ticks += 1
-        return before_kmh
-    tally.glitches += glitch.ticks > 0 and leap_kmh <= glitch.limit_kmh
-    glitch.ticks = 0
-    return speed_kmh
+        longest_ticks = max(_MAX_LEAP_TICKS, 2 * speed.period_ticks) + speed.missing_ticks
+        leap.limit_kmh = _NOISE_KMH + _MAX_KMH_PER_TICK * min(speed.held_ticks, longest_ticks)
+    leap.ticks = leap.ticks + 1 if abs(speed_kmh - speed.value) > leap.limit_kmh else 0
+    return bool(leap.ticks)
+
+
+@helper
+def has_leap_lasted(leap: Record) -> bool:
+    return bool(leap.ticks > _MAX_LEAP_TICKS)
+
+
+@helper
+def draw_line(ring: Rows, from_tick: int, from_value: float, to_tick: int) -> None:
+    """Overwrite the ticks between two others."""
+    slope = (ring[to_tick % len(ring)] - from_value) / (to_tick - from_tick)
+    for tick in range(from_tick + 1, to_tick):
+        ring[tick % len(ring)] = from_value + slope * (tick - from_tick)
+
+
+@helper
+def bridge_excursion(
+    excursion: Record, speed: Record, ring: Rows, now: int, line_ticks: int
+) -> bool:
+    """Look at a change of speed. If it ends an excursion, draw a line under that up to now."""
+    speed_kmh = ring[now % len(ring)]
+    before_tick = max(now - max(line_ticks, TICKS_PER_S), 0)
+    before_kmh = ring[before_tick % len(ring)]
+    span_ticks = max(min(line_ticks, 1.5 * speed.period_ticks), TICKS_PER_S)
+    kmh_per_s = (speed_kmh - before_kmh) * TICKS_PER_S / span_ticks
+    excursion.has_surged &= now - excursion.surge_tick <= _MAX_EXCURSION_TICKS
+    excursion.has_plunged &= now - excursion.before_plunge_tick <= _MAX_EXCURSION_TICKS
+
+    # After wheel spin the vehicle goes on gaining speed. After real braking it is slower.
+    has_relapsed = excursion.before_surge_kmh <= speed.value <= excursion.top_kmh - _MIN_RELAPSE_KMH
+    if excursion.has_surged and has_relapsed and speed_kmh > speed.value:
+        excursion.has_surged = excursion.has_plunged = False
+        draw_line(ring, excursion.before_surge_tick, excursion.before_surge_kmh, now)
+        return True
+    if excursion.has_plunged and kmh_per_s >= _PLUNGE_KMH_PER_S:
+        draw_line(ring, excursion.before_plunge_tick, excursion.before_plunge_kmh, now)
+        return True
+
+    if kmh_per_s >= _SURGE_KMH_PER_S and not excursion.has_surged:
+        excursion.has_surged, excursion.surge_tick, excursion.top_kmh = True, now, speed_kmh
+        excursion.before_surge_tick, excursion.before_surge_kmh = before_tick, before_kmh
+    if kmh_per_s <= -_PLUNGE_KMH_PER_S and not excursion.has_plunged:
+        excursion.has_plunged = True
+        excursion.before_plunge_tick, excursion.before_plunge_kmh = before_tick, before_kmh
+    excursion.top_kmh = max(excursion.top_kmh, speed_kmh)
+    return False

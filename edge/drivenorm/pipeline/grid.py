@@ -2,7 +2,8 @@
 
 A tick holds each signal's last sample at or before it, until that sample goes stale. It is
 emitted when a later sample proves that nothing more belongs to it. Gaps are ticks of NaN; only a
-gap long enough to end a trip is skipped, and becomes a break.
+gap long enough to end a trip is skipped, and becomes a break. These ticks are the record of what
+was logged; `interpolation` draws the lines between the samples.
 """
 
 from collections.abc import Iterator
@@ -15,7 +16,6 @@ from drivenorm.pipeline.signals import (
     COLUMN_COUNT,
     MAX_TICKS_PER_BATCH,
     MAX_TIME_S,
-    PEDAL,
     SPEED,
     TICKS_PER_S,
     TIME,
@@ -28,11 +28,9 @@ _US_PER_S = 1_000_000
 _TICK_US = _US_PER_S // TICKS_PER_S
 _MAX_DISORDER_US = 1 * _US_PER_S  # a sample later than this is a clock step
 
-# Holding a fast signal for long would turn the end of a gap into a false acceleration.
 _STALE_AFTER_PERIODS = 3
 _MIN_HOLD_US = _US_PER_S // 2
 _MAX_HOLD_US = 5 * _US_PER_S
-_MAX_PEDAL_PERIOD_US = 3 * _US_PER_S  # a foot does too much between slower samples
 _PERIOD_SMOOTHING = 0.1
 
 _STATE = np.dtype(
@@ -120,8 +118,6 @@ def _emit(state: Record, tick: Rows) -> None:
     tick[TIME] = state.next_tick / TICKS_PER_S
     for column in range(SPEED, COLUMN_COUNT):
         hold_us = max(_STALE_AFTER_PERIODS * state.period_us[column], _MIN_HOLD_US)
-        if column == PEDAL and _MAX_PEDAL_PERIOD_US < state.period_us[column] < np.inf:
-            hold_us = _MIN_HOLD_US
         age_us = state.next_tick * _TICK_US - state.sampled_us[column]
         tick[column] = state.value[column] if age_us <= min(hold_us, _MAX_HOLD_US) else np.nan
     state.next_tick += 1

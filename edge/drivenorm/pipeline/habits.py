@@ -7,6 +7,7 @@ import numpy as np
 
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.history import ago, mean_acceleration_mps2
+from drivenorm.pipeline.interpolation import SPEED_PERIOD_S, SPEED_RESOLUTION_KMH
 from drivenorm.pipeline.rest import PRESSED_PCT, above_rest_pct
 from drivenorm.pipeline.signals import BRAKE, CRUISE, IMPOSSIBLE_MPS2, STANDSTILL_KMH, TICKS_PER_S
 from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, POWER_BINS, RDE_PARTS
@@ -69,14 +70,14 @@ class Habits:
     harsh_accelerations_per_100km: float
     harsh_brakings_per_100km: float
     idle_share: float
-    coast_share: float
+    coast_share: float | None  # None without a pedal
     cruise_share: float
     rpa_mps2: float
     va95_w_per_kg: float
     rde: dict[str, RdePart | None]
 
     @classmethod
-    def from_sums(cls, sums: Record) -> Self | None:
+    def from_sums(cls, sums: Record, *, has_pedal: bool) -> Self | None:
         distance_m = float(sums["part_distance_m"].sum())
         if distance_m < _MIN_RATE_DISTANCE_M:
             return None
@@ -84,7 +85,7 @@ class Habits:
             float(1e5 * sums["harsh_accelerations"] / sums["distance_m"]),
             float(1e5 * sums["harsh_brakings"] / sums["distance_m"]),
             float(sums["idle_ticks"] / sums["speed_ticks"]),
-            float(sums["coast_ticks"] / sums["speed_ticks"]),
+            float(sums["coast_ticks"] / sums["speed_ticks"]) if has_pedal else None,
             float(sums["cruise_ticks"] / sums["speed_ticks"]),
             float(sums["part_work_j_per_kg"].sum()) / distance_m,
             _power_percentile(sums["part_power_counts"].sum(axis=0), 0.95),
@@ -109,7 +110,7 @@ def count_habits(tally: Record, history: Record, tick: Record, rest_pct: float) 
         tally.cruise_ticks += 1
     elif history.pedal_pct[now] >= 0 and not _is_braking(history, tick):
         tally.coast_ticks += above_rest_pct(history.pedal_pct[now], rest_pct) <= PRESSED_PCT
-    if history.tick_count % TICKS_PER_S == 0:
+    if history.tick_count % TICKS_PER_S == 1:
         _count_second(tally, history)
 
 
@@ -138,28 +139,25 @@ def _count_second(tally: Record, history: Record) -> None:
 
 
 @helper
-def begins_harsh_event(harshness: Record, history: Record, mps2: float) -> bool:
-    is_harsh = mps2 >= HARSH_ACCELERATION_MPS2 or mps2 <= HARSH_BRAKING_MPS2
-    faster_kmh = history.speed_kmh[ago(history, 0 if mps2 > 0 else TICKS_PER_S)]
-    if not (is_harsh and abs(mps2) < IMPOSSIBLE_MPS2 and faster_kmh >= _HARSH_FROM_KMH):
-        return False
+def new_harsh_event_mps2(harshness: Record, history: Record, tick: Record) -> float:
+    """The acceleration if it has just become harsh, or else zero.
+
+    It has to be harsh whichever way the speed was rounded. The times of a slow sensor's samples
+    are less sure, so its acceleration is taken over longer than a second.
+    """
+    span_ticks = TICKS_PER_S + int(min(tick[SPEED_PERIOD_S], 1.0) * TICKS_PER_S / 2)
+    now_kmh = history.speed_kmh[ago(history, 0)]
+    then_kmh = history.speed_kmh[ago(history, span_ticks)]
+    mps2_per_kmh = TICKS_PER_S / (span_ticks * KMH_PER_MPS)
+    mps2 = (now_kmh - then_kmh) * mps2_per_kmh
+    limit_mps2 = HARSH_ACCELERATION_MPS2 if mps2 > 0 else -HARSH_BRAKING_MPS2
+    is_harsh = limit_mps2 + tick[SPEED_RESOLUTION_KMH] * mps2_per_kmh <= abs(mps2) < IMPOSSIBLE_MPS2
+    if not (is_harsh and max(now_kmh, then_kmh) >= _HARSH_FROM_KMH):
+        return 0.0
+    for ticks in range(span_ticks):
+        if np.isnan(history.speed_kmh[ago(history, ticks)]):
+            return 0.0
     is_new = history.tick_count > harshness.until_tick or mps2 * harshness.sign < 0
     harshness.sign = np.sign(mps2)
     harshness.until_tick = history.tick_count + _HARSH_PAUSE_TICKS
-    return bool(is_new)
-
-
-@helper
-def last_second_mps2(history: Record) -> float:
-    """The acceleration over a second or more, taken between two changes of the speed signal.
-
-    A slow signal is a staircase on the grid. One second of it can hold two steps, or one step that
-    took two seconds, and either would pass for a harsh event.
-    """
-    now, then = ago(history, 0), ago(history, TICKS_PER_S)
-    if history.held_ticks[now]:
-        return 0.0
-    # A signal that changes at every tick is fast, so if it was held then the speed was steady.
-    held_ticks = min(history.held_ticks[then], 2 * history.held_ticks[ago(history, 1)])
-    gain_mps = (history.speed_kmh[now] - history.speed_kmh[then]) / KMH_PER_MPS
-    return float(gain_mps * TICKS_PER_S / (TICKS_PER_S + held_ticks))
+    return float(mps2) if is_new else 0.0

@@ -1,4 +1,4 @@
-"""The last few seconds of speed and pedal, with their one-second means.
+"""The last few minutes of speed and pedal, with their one-second means.
 
 The means make whole km/h at 1 Hz and a fine signal at 100 Hz look alike. NaN spreads from a tick
 to every mean that holds it, so nothing computed from them reaches across a gap.
@@ -10,8 +10,8 @@ from drivenorm.jit import Record, helper
 from drivenorm.pipeline.signals import STANDSTILL_KMH, TICKS_PER_S
 from drivenorm_dbc.units import KMH_PER_MPS
 
-LENGTH = 2048  # a power of two; what a window does not need lets windows be cut late
-_FILLED_TICKS = 20 * TICKS_PER_S  # longer than a window
+LENGTH = 2048  # a power of two; longer than any window
+_STOOD_TICKS = 10 * TICKS_PER_S
 
 HISTORY = np.dtype(
     [
@@ -20,15 +20,21 @@ HISTORY = np.dtype(
         ("pedal_pct", "f8", LENGTH),
         ("mean_speed_kmh", "f8", LENGTH),
         ("mean_pedal_pct", "f8", LENGTH),
-        ("held_ticks", "i8", LENGTH),  # how long the speed had stayed the same
+        ("blurred", "f8", LENGTH),  # room to work on one window
     ]
 )
 
 
 @helper
+def at_tick(tick: int) -> int:
+    """Return the place of a tick, given its number."""
+    return tick & (LENGTH - 1)
+
+
+@helper
 def ago(history: Record, ticks: int) -> int:
     """Return the place of the tick that came `ticks` before the latest."""
-    return int((history.tick_count - ticks) & (LENGTH - 1))
+    return at_tick(history.tick_count - ticks)
 
 
 @helper
@@ -39,19 +45,14 @@ def mean_acceleration_mps2(history: Record, from_s_ago: int, to_s_ago: int) -> f
 
 
 @helper
-def remember(history: Record, speed_kmh: float, pedal_pct: float, rest_pct: float) -> None:
+def remember(history: Record, speed_kmh: float, pedal_pct: float) -> None:
     if not history.tick_count:
-        _fill(history, np.nan, np.nan)
-    before = ago(history, 0)
-    was_known = not np.isnan(history.speed_kmh[before] + history.pedal_pct[before])
-    if speed_kmh < STANDSTILL_KMH and not was_known and not np.isnan(pedal_pct):
-        # Take a standing vehicle to have stood for a while, so that its launch counts in full.
-        _fill(history, speed_kmh, rest_pct)
-
+        _fill(history, LENGTH, np.nan, np.nan)
+        if speed_kmh < STANDSTILL_KMH:
+            # Take a standing vehicle to have stood for a while, so that its launch counts in full.
+            _fill(history, _STOOD_TICKS, speed_kmh, pedal_pct)
     history.tick_count += 1
     now = ago(history, 0)
-    is_held = speed_kmh == history.speed_kmh[before]
-    history.held_ticks[now] = history.held_ticks[before] + 1 if is_held else 0
     history.speed_kmh[now] = speed_kmh
     history.pedal_pct[now] = pedal_pct
     speed_sum = pedal_sum = 0.0
@@ -63,9 +64,8 @@ def remember(history: Record, speed_kmh: float, pedal_pct: float, rest_pct: floa
 
 
 @helper
-def _fill(history: Record, speed_kmh: float, pedal_pct: float) -> None:
-    for ticks in range(_FILLED_TICKS):
+def _fill(history: Record, tick_count: int, speed_kmh: float, pedal_pct: float) -> None:
+    for ticks in range(tick_count):
         at = ago(history, ticks)
         history.speed_kmh[at] = history.mean_speed_kmh[at] = speed_kmh
         history.pedal_pct[at] = history.mean_pedal_pct[at] = pedal_pct
-        history.held_ticks[at] = 0

@@ -5,11 +5,8 @@ import math
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.history import ago, mean_acceleration_mps2
 from drivenorm.pipeline.rest import MAX_REST_PCT
-from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S
+from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, MAX_PEDAL_PCT, MAX_SPEED_KMH, TICKS_PER_S
 from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, add_moments, variance
-
-MAX_SPEED_KMH = 300
-MIN_PEDAL_PCT, MAX_PEDAL_PCT = -25, 125
 
 _GLITCH_SHARE = 0.01  # of the ticks; fewer than this are dropouts, not a wrong signal
 _ACCELERATING_MPS2, _BRAKING_MPS2 = 0.5, -1.0
@@ -36,24 +33,25 @@ def count_signs(tally: Record, history: Record) -> None:
         add_moments(tally.braking_pedal_moments, pedal_pct, 1.0)
 
 
-def find_fault(sums: Record) -> str | None:
-    """Say what is wrong with the signals, if anything."""
-    return _speed_fault(sums) or _pedal_fault(sums) or _power_fault(sums)
+def find_speed_fault(sums: Record) -> str | None:
+    """Say what is wrong with the speed, if anything. Every figure rests on it."""
+    return _range_fault(sums) or _power_fault(sums)
 
 
-def _speed_fault(sums: Record) -> str | None:
+def _range_fault(sums: Record) -> str | None:
     tolerated = _GLITCH_SHARE * sums["speed_ticks"]
     if sums["overspeed_ticks"] > tolerated:
         return (
             f"The speed is often over {MAX_SPEED_KMH} km/h. Check its signal and its unit: "
             "km/h read as m/s comes out 3.6 times too high."
         )
-    if sums["speed_jumps"] > 2 * tolerated + _MIN_TICKS:
+    if sums["speed_jumps"] + TICKS_PER_S * sums["lasting_leaps"] > 2 * tolerated + _MIN_TICKS:
         return "The speed jumps as no vehicle can. Check its signal, its unit and the DBC."
     return None
 
 
-def _pedal_fault(sums: Record) -> str | None:
+def find_pedal_fault(sums: Record) -> str | None:
+    """Say what is wrong with the pedal, if anything. Only AggIn and raw AggIn rest on it."""
     if sums["overtravel_ticks"] > _GLITCH_SHARE * sums["speed_ticks"]:
         return (
             f"The pedal is often over {MAX_PEDAL_PCT}%. Check its signal and its unit: "

@@ -32,6 +32,7 @@ REST = np.dtype(
         ("is_known", "i8"),
         ("is_sure", "i8"),
         ("pct", "f8"),  # zero until it is known
+        ("lowest_pct", "f8"),  # of the trip so far
         ("counts", "f8", _BIN_COUNT),
         ("sums_pct", "f8", _BIN_COUNT),
     ]
@@ -47,6 +48,11 @@ def above_rest_pct(pedal_pct: _Pedal, rest_pct: float) -> _Pedal:
 @helper
 def watch_rest(rest: Record, history: Record, standing_ticks: int) -> None:
     """Look at the pedal of a moment ago: had it been down, the vehicle would have sped up."""
+    latest_pct = history.mean_pedal_pct[ago(history, 0)]
+    if history.tick_count == 1:
+        rest.lowest_pct = MAX_REST_PCT
+    if latest_pct < rest.lowest_pct:
+        rest.lowest_pct = latest_pct
     then = ago(history, _RESPONSE_TICKS)
     pedal_pct, mps2 = history.pedal_pct[then], mean_acceleration_mps2(history, 2, 0)
     has_stood = 0 < standing_ticks - _RESPONSE_TICKS <= _STANDING_TICKS
@@ -61,6 +67,12 @@ def watch_rest(rest: Record, history: Record, standing_ticks: int) -> None:
         rest.is_sure |= becomes_sure
         if becomes_sure or not rest.is_known or history.tick_count % TICKS_PER_S == 0:
             _estimate(rest)
+
+
+@helper
+def likely_rest_pct(rest: Record) -> float:
+    """The best guess so far, for a log that begins with the pedal down."""
+    return float(rest.pct if rest.is_sure else rest.lowest_pct)
 
 
 @helper

@@ -4,29 +4,30 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import msgspec
 
 from drivenorm.jit import Record
-from drivenorm.model.bundle import Model
-from drivenorm.pipeline.aggin import Accumulator, log_deviation, speed_error_kmh
+from drivenorm.model.parts import Model
+from drivenorm.pipeline.aggin import MIN_SPEED_ERROR_KMH, speed_error_kmh
+from drivenorm.pipeline.estimates import Z_90, estimate_motion, estimate_pedal, estimate_situation
 from drivenorm.pipeline.fuel import Fuel
+from drivenorm.pipeline.grading import Grade, Style, grade_of, percentile_of, style_of
 from drivenorm.pipeline.habits import Event, Habits
-from drivenorm.pipeline.plausibility import find_fault
+from drivenorm.pipeline.plausibility import find_pedal_fault, find_speed_fault
+from drivenorm.pipeline.reasons import (
+    find_slow_speed,
+    warnings_about,
+    why_no_aggin,
+    why_no_score,
+)
 from drivenorm.pipeline.signals import TICKS_PER_S
-from drivenorm.pipeline.tally import merged
+from drivenorm.pipeline.situations import Acceleration, Situation, most_telling
+from drivenorm.pipeline.tally import SITUATIONS, WEIGHT, Tally, merged, stacked
 from drivenorm.pipeline.trips import Trip
-from drivenorm.pipeline.windows import AFTER_S, BEFORE_S
-
-Style: TypeAlias = Literal["mild", "moderate", "aggressive"]
-
-MIN_EVIDENCE_S = 15
-MODERATE_FROM, AGGRESSIVE_FROM = 1.4, 2.8  # relative AggIn
-Z_90 = 1.645  # deviations to either end of a 90% interval
 
 _COVERED_BAND_S = 5
-_MISSING_SHARE_TO_WARN = 0.05
 _MIN_HISTORY_TRIPS = 5
 _UNUSUAL_DEVIATIONS = 3
 
@@ -42,6 +43,12 @@ class Result:
     reason: str | None = None
     raw_aggin: float | None = None
     relative_aggin: float | None = None
+    relative_low: float | None = None
+    relative_high: float | None = None
+    percentile: float | None = None
+    percentile_low: float | None = None
+    percentile_high: float | None = None
+    grade: Grade | None = None
     style: Style | None = None
     unusual: Literal["higher", "lower"] | None = None
     evidence_s: float
@@ -56,6 +63,8 @@ class Result:
     habits: Habits | None = None
     fuel: Fuel | None = None
     events: tuple[Event, ...] = ()
+    situations: tuple[Situation, ...] = ()
+    accelerations: tuple[Acceleration, ...] = ()
     model: str
     warnings: tuple[str, ...] = ()
     trips: tuple["Result", ...] = ()
@@ -68,8 +77,8 @@ class Result:
 
 def summarize(trips: Sequence[Trip], model: Model) -> Result:
     """Score trips as one drive. All must have gone through this model."""
-    tally = merged(trip.tally for trip in trips)
-    sums = tally[0]
+    tallies = stacked(trip.tally for trip in trips)
+    sums = merged([tallies])[0]
     is_covered = sums["band_ticks"] >= _COVERED_BAND_S * TICKS_PER_S
     shares = model.cycle.band_shares
     result = Result(
@@ -80,100 +89,92 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
         duration_s=float(sums["ticks"]) / TICKS_PER_S,
         distance_km=float(sums["distance_m"]) / 1000,
         model=model.identity,
+        warnings=model.warnings,
     )
-    if fault := find_fault(sums):
+    if fault := find_speed_fault(sums) or find_slow_speed(sums):
         return replace(result, reason=fault)
 
+    pedal_fault = find_pedal_fault(sums)
     pedal_ticks, _, pedal_energy = sums["pedal_moments"].sum(axis=0).tolist()
     result = replace(
         result,
-        raw_aggin=pedal_energy / pedal_ticks if pedal_ticks else None,
-        habits=Habits.from_sums(sums),
+        raw_aggin=pedal_energy / pedal_ticks if pedal_ticks and not pedal_fault else None,
+        habits=Habits.from_sums(sums, has_pedal=pedal_ticks > 0 and not pedal_fault),
         fuel=Fuel.from_sums(sums, model.cycle, relative_aggin=None),
         events=tuple(event for trip in trips for event in trip.events),
-        warnings=_warnings(trips, sums),
+        warnings=(*model.warnings, *warnings_about(trips, sums)),
     )
-    if result.evidence_s < MIN_EVIDENCE_S or not sums["episode_energy"]:
-        return replace(result, reason=_explain_thin_evidence(sums, result.evidence_s))
+    if reason := why_no_score(sums):
+        return replace(result, reason=pedal_fault or reason)
+    telling = most_telling(each for trip in trips for each in trip.accelerations)
+    result = _with_motion(replace(result, accelerations=telling), tallies, sums, model)
+    if reason := pedal_fault or why_no_aggin(sums):
+        return replace(result, reason=reason)
+    return _with_pedal(result, tallies, sums, model)
 
-    aggin, levels = Accumulator(model.cycle, model.calibration).read(tally)
-    deviation = log_deviation(sums, model.calibration)
-    log_effort = sums["log_effort"] / sums["band_weight"].sum()
-    relative = math.exp(log_effort) * model.calibration.effort_scale
+
+def _with_motion(result: Result, tallies: Tally, sums: Record, model: Model) -> Result:
+    motions = estimate_motion(tallies, model.calibration).interval()
+    relative, low, high = (math.exp(motion - model.anchor.motion) for motion in motions)
+    percentiles = [percentile_of(motion, model.calibration.population) for motion in motions]
+    grade = grade_of(percentiles[0])
+    seen = [at for at, count in enumerate(sums["situation_counts"].tolist()) if count]
     return replace(
         result,
-        aggin=aggin,
-        aggin_low=aggin * math.exp(-Z_90 * deviation),
-        aggin_high=aggin * math.exp(Z_90 * deviation),
         relative_aggin=relative,
-        style=style_of(relative),
-        speed_error_kmh=speed_error_kmh(sums),
-        band_ntp_pct=tuple((levels**0.5).tolist()),
+        relative_low=low,
+        relative_high=high,
+        percentile=percentiles[0],
+        percentile_low=percentiles[1],
+        percentile_high=percentiles[2],
+        grade=grade,
+        style=style_of(grade),
+        situations=tuple(_situation(at, tallies, sums, model) for at in seen),
         fuel=Fuel.from_sums(sums, model.cycle, relative),
     )
 
 
-def style_of(relative_aggin: float) -> Style:
-    if relative_aggin < MODERATE_FROM:
-        return "mild"
-    return "moderate" if relative_aggin < AGGRESSIVE_FROM else "aggressive"
+def _situation(at: int, tallies: Tally, sums: Record, model: Model) -> Situation:
+    log_peaks = sums["log_peaks"][at] / sums["motion_evidence"][at, WEIGHT]
+    logs = (*estimate_situation(tallies, at, model.calibration).interval(), *log_peaks.tolist())
+    count = int(sums["situation_counts"][at])
+    return Situation(SITUATIONS[at], count, *(round(math.exp(log), 3) for log in logs))
+
+
+def _with_pedal(result: Result, tallies: Tally, sums: Record, model: Model) -> Result:
+    logs = estimate_pedal(tallies, model.calibration).interval()
+    mean_squares = [model.anchor.aggin_scale * math.exp(log) for log in logs]
+    error_kmh = speed_error_kmh(sums)
+    aggin, low, high = (each / max(error_kmh, MIN_SPEED_ERROR_KMH) for each in mean_squares)
+    return replace(
+        result,
+        aggin=aggin,
+        aggin_low=low,
+        aggin_high=high,
+        speed_error_kmh=error_kmh,
+        band_ntp_pct=model.cycle.band_ntp_pct(mean_squares[0]),
+    )
 
 
 def mark_unusual(results: Sequence[Result]) -> tuple[Result, ...]:
     """Flag each trip whose whole interval lies outside the range of one driver's usual scores."""
-    logs = [math.log(result.aggin) for result in results if result.aggin]
+    scored = [(r.relative_aggin, r.relative_high) for r in results]
+    logs = [math.log(relative) for relative, high in scored if relative and high]
     if len(logs) < _MIN_HISTORY_TRIPS:
         return tuple(results)
     # Medians, so that the odd trips do not widen the range that they are held against.
     usual = statistics.median(logs)
     scatter = 1.4826 * statistics.median(abs(log - usual) for log in logs)
     # A few trips can agree by luck more closely than their intervals allow.
-    widths = [math.log(r.aggin_high / r.aggin) for r in results if r.aggin and r.aggin_high]
+    widths = [math.log(high / relative) for relative, high in scored if relative and high]
     deviation = max(scatter, statistics.median(widths) / Z_90)
     low, high = (math.exp(usual + sign * _UNUSUAL_DEVIATIONS * deviation) for sign in (-1, 1))
 
     def marked(result: Result) -> Result:
-        if result.aggin_low and result.aggin_low > high:
+        if result.relative_low and result.relative_low > high:
             return replace(result, unusual="higher")
-        if result.aggin_high and result.aggin_high < low:
+        if result.relative_high and result.relative_high < low:
             return replace(result, unusual="lower")
         return result
 
     return tuple(map(marked, results))
-
-
-def _explain_thin_evidence(sums: Record, evidence_s: float) -> str:
-    if not sums["distance_m"]:
-        return "The vehicle was never seen to move."
-    if not (sums["pedal_moments"].any() or sums["cruise_ticks"]):
-        return "There are no pedal values while the speed is known."
-    reason = (
-        f"Too little driving: {evidence_s:.1f} s of accelerating with the pedal down, "
-        f"and a score needs {MIN_EVIDENCE_S} s."
-    )
-    if cruise_share := sums["cruise_ticks"] / sums["speed_ticks"]:
-        reason += f" Cruise control drove {cruise_share:.0%} of the time."
-    if _missing_share(sums) > _MISSING_SHARE_TO_WARN:
-        reason += (
-            f" Only stretches of {BEFORE_S + AFTER_S} s without a gap count, and speed and "
-            "pedal must each come at least every 2 s."
-        )
-    return reason
-
-
-def _missing_share(sums: Record) -> float:
-    with_pedal = sums["pedal_moments"][:, 0].sum() + sums["cruise_ticks"]
-    return float(1 - with_pedal / sums["ticks"]) if sums["ticks"] else 0.0
-
-
-def _warnings(trips: Sequence[Trip], sums: Record) -> tuple[str, ...]:
-    found = []
-    if (missing_share := _missing_share(sums)) > _MISSING_SHARE_TO_WARN:
-        found.append(f"Speed or pedal is missing {missing_share:.0%} of the time.")
-    if glitches := sums["overspeed_ticks"]:
-        found.append(f"{glitches / TICKS_PER_S:g} s of impossible speeds were left out.")
-    if leaps := sums["glitches"]:
-        found.append(f"The speed leapt away and back {leaps:.0f} time(s), which was bridged.")
-    if any(trip.rest_pct is None and trip.tally["episodes"].item() for trip in trips):
-        found.append("The pedal was never seen released in a trip; it is taken to rest at 0%.")
-    return tuple(found)

@@ -21,6 +21,8 @@ TICKS_PER_S = 10
 MAX_TICKS_PER_BATCH = 4096
 TRIP_TIMEOUT_S = 300
 STANDSTILL_KMH = 1.0
+MAX_SPEED_KMH = 300
+MIN_PEDAL_PCT, MAX_PEDAL_PCT = -25, 125
 IMPOSSIBLE_MPS2 = 12.0  # past any tyre's grip: a fault in the data
 MAX_TIME_S = 1e11  # Unix time in milliseconds is past this, and in seconds far from it
 

@@ -1,10 +1,10 @@
 """The running sums that every figure of a result is read from.
 
-They only ever add, so trips merge by addition. Sums over the pedal are kept as *moments*
-(Σw, Σw·p, Σw·p²): the rest position, which is best known at the end of a trip, can then be taken
-off every earlier tick too.
+They only ever add, so trips merge by addition. Sums over the pedal are kept as it was logged: the
+rest position, which is best known at the end of a trip, can then be taken off every earlier tick.
 """
 
+import math
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -14,13 +14,20 @@ from numpy.typing import NDArray
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.rest import MAX_REST_PCT
 
-Tally: TypeAlias = NDArray[np.void]  # of one element, since that is what kernels can write to
+Tally: TypeAlias = NDArray[np.void]  # one element for each trip; kernels cannot write to a scalar
 
 BAND_STARTS_KMH = (0.0, 15.0, 30.0, 45.0, 65.0)  # the cells of the reference cycle
 BAND_COUNT = len(BAND_STARTS_KMH)
 RDE_PARTS = ("urban", "rural", "motorway")
 POWER_BINS, POWER_BIN_W_PER_KG = 80, 0.5
+SITUATIONS = ("queue", "pulling away", "town", "open road", "motorway")
+VEHICLE_TERM_COUNT = 8
 
+# *Evidence* is what a weighted mean and its variance are read from.
+EVIDENCE_SIZE = 5
+WEIGHT, TOTAL, WEIGHT2, WEIGHT2_VALUE, WEIGHT2_VALUE2 = range(EVIDENCE_SIZE)
+
+_BY_SITUATION = (len(SITUATIONS),)
 _BY_BAND, _BY_PART = (BAND_COUNT,), (len(RDE_PARTS),)
 _SHAPES: dict[str, tuple[int, ...]] = {
     # Every tick.
@@ -45,44 +52,69 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     "overspeed_ticks": (),
     "overtravel_ticks": (),
     "glitches": (),
+    "lasting_leaps": (),
+    "excursion_ticks": (),
     "speed_jumps": (),
     "launch_ticks": (),
     "accelerating_pedal_moments": (3,),
     "braking_pedal_moments": (3,),
-    # Every window.
+    # Every acceleration.
+    "slow_speed_accelerations": (),
     "band_ticks": _BY_BAND,
-    "band_weight": _BY_BAND,
-    "band_moments": (BAND_COUNT, 3),  # weighted by the window's weight and squared factor
-    "log_effort": (),  # weighted
-    "doubt": (),  # weighted
-    "novelty": (),  # weighted
     "speed_error_moments": (3,),
-    # Every acceleration, from the gate's opening to its closing.
-    "episodes": (),
-    "episode_energy": (),
-    "episode_products": (3,),  # Σweight², Σweight·energy, Σenergy²
+    "situation_counts": _BY_SITUATION,
+    "motion_evidence": (len(SITUATIONS), EVIDENCE_SIZE),
+    "log_peaks": (len(SITUATIONS), 2),  # weighted: the driver's, and the usual
+    # Every acceleration with the pedal down.
+    "slow_pedal_accelerations": (),
+    "pedal_evidence_ticks": (),
+    "pedal_evidence": (EVIDENCE_SIZE,),
+    "vehicle_terms": (VEHICLE_TERM_COUNT,),  # weighted
+    # Of those terms and the pedal, about their means in each trip.
+    "vehicle_products": (VEHICLE_TERM_COUNT + 1, VEHICLE_TERM_COUNT + 1),
 }
 TALLY = np.dtype([(name, "f8", shape) for name, shape in _SHAPES.items()])
 
 
+def stacked(tallies: Iterable[Tally]) -> Tally:
+    """One array of them all."""
+    # As plain floats, since numpy compares the fields of every pair of records that it joins.
+    return np.concatenate([np.empty(0), *(tally.view(np.float64) for tally in tallies)]).view(TALLY)
+
+
 def merged(tallies: Iterable[Tally]) -> Tally:
-    total = np.zeros(1, TALLY)
-    for tally in tallies:
-        total.view(np.float64)[:] += tally.view(np.float64)
+    rows = stacked(tallies).view(np.float64).reshape(-1, TALLY.itemsize // 8)
+    total: Tally = rows.sum(axis=0).view(TALLY)
     return total
 
 
 def zeroed_at_rest(tally: Tally, rest_pct: float) -> Tally:
     """Return the sums as they would be had the pedal rested at zero."""
     zeroed = tally.copy()
-    for moments in (*zeroed["pedal_moments"][0], *zeroed["band_moments"][0]):
+    for moments in zeroed["pedal_moments"][0]:
         weight, first, _ = moments
         if first > weight * rest_pct:
             first = (first - weight * rest_pct) * 100 / (100 - rest_pct)
-            moments[1:] = first, energy_above_rest(moments, rest_pct)
+            moments[1:] = first, _energy_above_rest(moments, rest_pct)
         else:
             moments[1:] = 0
+    evidence, shift = zeroed["pedal_evidence"][0], log_energy_shift(rest_pct)
+    evidence[WEIGHT2_VALUE2] += shift * (2 * evidence[WEIGHT2_VALUE] + shift * evidence[WEIGHT2])
+    evidence[WEIGHT2_VALUE] += shift * evidence[WEIGHT2]
+    evidence[TOTAL] += shift * evidence[WEIGHT]
     return zeroed
+
+
+def log_energy_shift(rest_pct: float) -> float:
+    """From the square of the pedal above rest as logged, to TP²."""
+    return 2 * math.log(100 / (100 - rest_pct))
+
+
+@helper
+def add_evidence(evidence: Record, value: float, weight: float) -> None:
+    evidence[WEIGHT] += weight
+    evidence[TOTAL] += weight * value
+    add_moments(evidence[WEIGHT2:], value, weight * weight)
 
 
 @helper
@@ -92,8 +124,7 @@ def add_moments(moments: Record, value: float, weight: float) -> None:
     moments[2] += weight * value * value
 
 
-@helper
-def energy_above_rest(moments: Record, rest_pct: float) -> float:
+def _energy_above_rest(moments: Record, rest_pct: float) -> float:
     """Σw·TP², from the moments of the pedal as logged."""
     shifted = moments[2] - 2 * rest_pct * moments[1] + rest_pct * rest_pct * moments[0]
     return float(max(shifted, 0.0) * (100 / (100 - rest_pct)) ** 2)

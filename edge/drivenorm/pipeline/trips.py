@@ -1,28 +1,35 @@
-"""Following ticks through a trip: where it ends, what it adds up to, and its windows.
+"""Following ticks through a trip: where it ends, what it adds up to, and its accelerations.
 
 A trip ends at a break, or after five minutes in which the vehicle was not seen to move. Whether a
 stop is a red light or the trip's end is only known afterwards, so its ticks wait in a second
 tally, which joins the trip when the vehicle moves on.
 """
 
+import copy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper, kernel
-from drivenorm.pipeline.glitches import GLITCH, bridged_kmh
-from drivenorm.pipeline.habits import (
-    HARSHNESS,
-    Event,
-    begins_harsh_event,
-    count_habits,
-    last_second_mps2,
-)
+from drivenorm.pipeline.gate import GATE, LULL_TICKS, has_gate_closed
+from drivenorm.pipeline.habits import HARSHNESS, Event, count_habits, new_harsh_event_mps2
 from drivenorm.pipeline.history import HISTORY, ago, remember
-from drivenorm.pipeline.plausibility import MAX_PEDAL_PCT, MAX_SPEED_KMH, MIN_PEDAL_PCT, count_signs
-from drivenorm.pipeline.rest import MAX_REST_PCT, REST, watch_rest
+from drivenorm.pipeline.interpolation import (
+    BRIDGED_EXCURSION,
+    BRIDGED_LEAP,
+    DELAY_TICKS,
+    FLAGS,
+    LASTING_LEAP,
+    OVERSPEED,
+    OVERTRAVEL,
+    Interpolator,
+)
+from drivenorm.pipeline.plausibility import count_signs
+from drivenorm.pipeline.rest import MAX_REST_PCT, REST, likely_rest_pct, watch_rest
 from drivenorm.pipeline.signals import (
+    BREAK,
     CRUISE,
     FUEL,
     MAX_TICKS_PER_BATCH,
@@ -34,8 +41,9 @@ from drivenorm.pipeline.signals import (
     TRIP_TIMEOUT_S,
     Rows,
 )
+from drivenorm.pipeline.situations import TELLING, TELLING_COUNT, Acceleration, listed
 from drivenorm.pipeline.tally import TALLY, Tally, add_moments, zeroed_at_rest
-from drivenorm.pipeline.windows import MAX_LATE_TICKS, Windows, cut_windows
+from drivenorm.pipeline.windows import CYCLE_SPEED, SPEED_SCALE_KMH, Windows, cut_window
 from drivenorm_dbc.units import KMH_PER_MPS
 
 MAX_EVENTS_PER_TRIP = 1000  # later ones are counted, but not listed
@@ -49,10 +57,9 @@ _STATE = np.dtype(
         ("end_s", "f8"),
         ("latest_s", "f8"),
         ("standing_ticks", "i8"),
-        ("uncut_ticks", "i8"),
         ("event_count", "i8"),
         ("events", "f8", (MAX_EVENTS_PER_TRIP, 3)),
-        ("glitch", GLITCH),
+        ("gate", GATE),
         ("harshness", HARSHNESS),
         ("history", HISTORY),
         ("rest", REST),
@@ -68,52 +75,76 @@ class Trip:
     end_s: float
     rest_pct: float | None  # None if the pedal was never seen released
     events: tuple[Event, ...]
+    accelerations: tuple[Acceleration, ...]  # the most telling few
     tally: Tally  # with the pedal zeroed at rest, so that it adds to any other trip's
 
 
 class TripFollower:
-    """Holds the open trip."""
+    """Holds the open trip.
 
-    def __init__(self, cycle_top_kmh: float) -> None:
-        self.windows = Windows.allocate(MAX_TICKS_PER_BATCH + MAX_LATE_TICKS)
+    `on_windows` is given the follower and a count, when that many of its `windows` are new.
+    """
+
+    def __init__(
+        self, cycle_top_kmh: float, on_windows: Callable[["TripFollower", int], None]
+    ) -> None:
+        self.windows = Windows.allocate((MAX_TICKS_PER_BATCH + DELAY_TICKS) // LULL_TICKS + 2)
+        self.telling = np.zeros(TELLING_COUNT, TELLING)
         self._cycle_top_kmh = cycle_top_kmh
+        self._on_windows = on_windows
+        self._interpolator = Interpolator()
         self._state = np.zeros(1, _STATE)
-        self._tallies = np.zeros(2, TALLY)
-        self._sums = self._tallies.view(np.float64).reshape(2, -1)
-        self.tally = self._tallies[:_WAITING]
+        self._hold(np.zeros(2, TALLY))
 
-    def follow(self, ticks: Rows) -> tuple[int, int, bool]:
-        """Take ticks up to the trip's end. Return ticks taken, windows cut, and if it ended."""
-        windows = self.windows
-        return _follow(
-            self._state,
-            self._tallies,
-            self._sums,
-            ticks,
-            self._cycle_top_kmh,
-            windows.features,
-            windows.moments,
+    def feed(self, ticks: Rows) -> Iterator[Trip]:
+        """Take a batch of the grid's, and yield each trip that it ends, after its windows."""
+        remaining = self._interpolator.interpolate(ticks)
+        while len(remaining):
+            taken, has_ended = self._follow(remaining)
+            remaining = remaining[taken:]
+            if has_ended and (trip := self._end_trip()):
+                yield trip
+
+    def open_trip(self) -> Trip | None:
+        """The trip as it would be if it ended now, or None before the vehicle has moved."""
+        fork = copy.copy(self)
+        fork._interpolator = self._interpolator.fork()
+        fork._state = self._state.view(np.uint8).copy().view(_STATE)  # as bytes, which is quicker
+        fork.telling = self.telling.copy()
+        fork._hold(self._sums.copy().view(TALLY).reshape(2))
+        return next(fork.feed(BREAK), None)
+
+    def _hold(self, tallies: NDArray[np.void]) -> None:
+        self._tallies = tallies
+        self._sums = tallies.view(np.float64).reshape(2, -1)
+        self.tally = tallies[:_WAITING]
+
+    def _follow(self, ticks: Rows) -> tuple[int, bool]:
+        features, facts = self.windows.features, self.windows.facts
+        taken, window_count, has_ended = _follow(
+            self._state, self._tallies, self._sums, ticks, self._cycle_top_kmh, features, facts
         )
+        if window_count:
+            self._on_windows(self, window_count)
+        return taken, has_ended
 
-    def trip(self) -> Trip | None:
-        """The trip so far, or None before the vehicle has moved."""
-        state = self._state[0]
-        if not state["has_moved"]:
-            return None
-        rest = state["rest"]
-        return Trip(
-            float(state["start_s"]),
-            float(state["end_s"]),
-            float(rest["pct"]) if rest["is_known"] else None,
-            tuple(Event.at(*row) for row in state["events"][: state["event_count"]].tolist()),
-            zeroed_at_rest(self.tally, float(rest["pct"])),
-        )
-
-    def start_anew(self) -> None:
-        is_parked = self._state["is_parked"].item()
-        self._state.fill(0)
-        self._sums.fill(0)
+    def _end_trip(self) -> Trip | None:
+        state, trip = self._state[0], None
+        if state["has_moved"]:
+            rest_pct = float(state["rest"]["pct"])
+            trip = Trip(
+                float(state["start_s"]),
+                float(state["end_s"]),
+                rest_pct if state["rest"]["is_known"] else None,
+                tuple(Event.at(*row) for row in state["events"][: state["event_count"]].tolist()),
+                listed(self.telling),
+                zeroed_at_rest(self.tally, rest_pct),
+            )
+        is_parked = int(state["is_parked"])
+        for array in (self._state, self._sums, self.telling):
+            array.view(np.uint8).fill(0)
         self._state["is_parked"] = is_parked
+        return trip
 
 
 @kernel
@@ -124,8 +155,9 @@ def _follow(
     ticks: Rows,
     cycle_top_kmh: float,
     features: NDArray[np.float32],
-    moments: NDArray[np.float64],
+    facts: NDArray[np.void],
 ) -> tuple[int, int, bool]:
+    """Take ticks up to the trip's end. Return ticks taken, windows cut, and if it ended."""
     state: Record = states[0]
     waiting: Record = tallies[_WAITING]
     count = 0
@@ -134,26 +166,24 @@ def _follow(
         if np.isnan(tick[TIME]):
             _join_waiting(state, sums)
             state.is_parked = False
-            return at + 1, _cut(state, cycle_top_kmh, features, moments, count), True
+            return at + 1, count, True
         if not state.has_moved and not waiting.ticks:
             state.start_s = tick[TIME]
         state.latest_s = tick[TIME]
 
-        # Some vehicles count reversing as negative.
-        speed_kmh = bridged_kmh(state.glitch, state.history, tallies[_DRIVING], abs(tick[SPEED]))
-        is_moving = speed_kmh >= STANDSTILL_KMH
+        is_moving = tick[SPEED] >= STANDSTILL_KMH
         if is_moving:
             if waiting.ticks:
                 _join_waiting(state, sums)
             state.has_moved, state.is_parked, state.end_s = True, False, tick[TIME]
-        _remember(state, tick, speed_kmh)
+        _remember(state, tick)
         if state.is_parked:
             continue
         _count(state, tallies[_DRIVING if is_moving else _WAITING], tick)
-        state.uncut_ticks += 1
-        # A log can begin with the pedal down. Its windows wait a while for the rest to be seen.
-        if state.rest.is_sure or state.history.tick_count >= MAX_LATE_TICKS:
-            count = _cut(state, cycle_top_kmh, features, moments, count)
+        if has_gate_closed(state.gate, state.history, tick[CRUISE] > 0):
+            count += _cut(
+                state, tallies[_DRIVING], tick, cycle_top_kmh, features[count], facts[count]
+            )
         if waiting.ticks >= TRIP_TIMEOUT_S * TICKS_PER_S:
             state.is_parked = True
             return at + 1, count, True
@@ -162,15 +192,14 @@ def _follow(
 
 @helper
 def _cut(
-    state: Record,
-    cycle_top_kmh: float,
-    features: NDArray[np.float32],
-    moments: NDArray[np.float64],
-    row: int,
-) -> int:
-    tick_count, state.uncut_ticks = state.uncut_ticks, 0
-    rest_pct = state.rest.pct
-    return cut_windows(state.history, tick_count, rest_pct, cycle_top_kmh, features, moments, row)
+    state: Record, tally: Record, tick: Rows, cycle_top_kmh: float, features: Record, facts: Record
+) -> bool:
+    gate, rest_pct = state.gate, likely_rest_pct(state.rest)
+    if not cut_window(state.history, gate.start, gate.end, tick, rest_pct, tally, features, facts):
+        return False
+    # The window is paired with the moment at which the cycle accelerates at the nearest speed.
+    features[CYCLE_SPEED] = min(facts.to_kmh, cycle_top_kmh) / SPEED_SCALE_KMH
+    return True
 
 
 @helper
@@ -182,13 +211,10 @@ def _join_waiting(state: Record, sums: NDArray[np.float64]) -> None:
 
 
 @helper
-def _remember(state: Record, tick: Record, speed_kmh: float) -> None:
-    # Far outside its travel the value is a fault code, such as 0xFF.
-    is_drivers = MIN_PEDAL_PCT <= tick[PEDAL] <= MAX_PEDAL_PCT and not tick[CRUISE] > 0
-    pedal_pct = min(max(tick[PEDAL], 0.0), 100.0) if is_drivers else np.nan
-    speed_kmh = speed_kmh if speed_kmh <= MAX_SPEED_KMH else np.nan
-    remember(state.history, speed_kmh, pedal_pct, state.rest.pct)
-    is_standing = is_drivers and speed_kmh < STANDSTILL_KMH
+def _remember(state: Record, tick: Record) -> None:
+    pedal_pct = np.nan if tick[CRUISE] > 0 else tick[PEDAL]
+    remember(state.history, tick[SPEED], pedal_pct)
+    is_standing = pedal_pct >= 0 and tick[SPEED] < STANDSTILL_KMH
     state.standing_ticks = state.standing_ticks + 1 if is_standing else 0
     watch_rest(state.rest, state.history, state.standing_ticks)
 
@@ -196,10 +222,10 @@ def _remember(state: Record, tick: Record, speed_kmh: float) -> None:
 @helper
 def _count(state: Record, tally: Record, tick: Record) -> None:
     history = state.history
-    speed_kmh, pedal_pct = history.speed_kmh[ago(history, 0)], history.pedal_pct[ago(history, 0)]
+    speed_kmh, pedal_pct = tick[SPEED], history.pedal_pct[ago(history, 0)]
     tally.ticks += 1
-    tally.overspeed_ticks += abs(tick[SPEED]) > MAX_SPEED_KMH
-    tally.overtravel_ticks += tick[PEDAL] > MAX_PEDAL_PCT
+    if tick[FLAGS]:
+        _count_repairs(tally, int(tick[FLAGS]))
     if np.isnan(speed_kmh):
         return
     step_m = speed_kmh / (KMH_PER_MPS * TICKS_PER_S)
@@ -213,9 +239,18 @@ def _count(state: Record, tally: Record, tick: Record) -> None:
         tally.fuel_distance_m += step_m
     count_signs(tally, history)
     count_habits(tally, history, tick, state.rest.pct)
-    mps2 = last_second_mps2(history)
-    if begins_harsh_event(state.harshness, history, mps2):
+    mps2 = new_harsh_event_mps2(state.harshness, history, tick)
+    if mps2 != 0:
         _record_event(state, tally, tick[TIME], speed_kmh, mps2)
+
+
+@helper
+def _count_repairs(tally: Record, flags: int) -> None:
+    tally.overspeed_ticks += bool(flags & OVERSPEED)
+    tally.overtravel_ticks += bool(flags & OVERTRAVEL)
+    tally.glitches += bool(flags & BRIDGED_LEAP)
+    tally.lasting_leaps += bool(flags & LASTING_LEAP)
+    tally.excursion_ticks += bool(flags & BRIDGED_EXCURSION)
 
 
 @helper

@@ -79,7 +79,7 @@ def select_trips(database: sqlite3.Connection, clauses: str) -> list[TripRecord]
         result = msgspec.json.decode(text, type=Result)
         start_s, end_s = result.start_s or 0.0, result.end_s or 0.0
         events = _select_events(database, number, start_s)
-        trip = Trip(start_s, end_s, rest_pct, events, unpack_tally(tally))
+        trip = Trip(start_s, end_s, rest_pct, events, result.accelerations, unpack_tally(tally))
         # A trip with implausible signals has no habits, and lists no events.
         result = replace(result, events=events if result.habits else ())
         counts = Counts(**msgspec.json.decode(counts))

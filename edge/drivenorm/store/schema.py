@@ -11,7 +11,9 @@ from drivenorm.pipeline.signals import COLUMN_COUNT, Rows
 from drivenorm.pipeline.tally import TALLY, Tally
 from drivenorm_dbc.errors import InputError
 
-VERSION = 1
+VERSION = 2
+# Format 1 has the same tables. Its trips hold the sums of a model that cannot be run any more.
+_READABLE_VERSIONS = (0, 1, VERSION)
 DATABASE_NAME = "drivenorm.sqlite"
 
 TABLES = f"""
@@ -53,9 +55,9 @@ COMMIT;
 
 def has_tables(database: sqlite3.Connection, path: Path) -> bool:
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version not in (0, VERSION):
+    if version not in _READABLE_VERSIONS:
         raise InputError(
-            f"{path}: store format {version}, and this drivenorm reads {VERSION}. "
+            f"{path}: store format {version}, and this drivenorm reads up to {VERSION}. "
             "Upgrade drivenorm, or name another folder."
         )
     return bool(version)
@@ -77,5 +79,6 @@ def pack_tally(tally: Tally) -> bytes:
 def unpack_tally(packed: bytes) -> Tally:
     tally = np.zeros(1, TALLY)
     for name, sums in msgspec.json.decode(zlib.decompress(packed)).items():
-        tally[name] = sums
+        if name in (TALLY.names or ()):
+            tally[name] = sums
     return tally

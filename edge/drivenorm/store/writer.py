@@ -16,7 +16,14 @@ import numpy as np
 from drivenorm.lock import locked
 from drivenorm.store.reader import READ_ERRORS, is_damage, select_trips
 from drivenorm.store.records import Changes, TripRecord
-from drivenorm.store.schema import DATABASE_NAME, TABLES, has_tables, pack_tally, pack_ticks
+from drivenorm.store.schema import (
+    DATABASE_NAME,
+    TABLES,
+    VERSION,
+    has_tables,
+    pack_tally,
+    pack_ticks,
+)
 from drivenorm_dbc.errors import InputError
 
 SYNCHRONOUS = "FULL"  # with NORMAL, a power cut takes back commits
@@ -107,6 +114,9 @@ class StoreWriter:
             {TABLES if is_new else ""}
             """
         )
+        if _pragma(database, "user_version") != VERSION:
+            # An earlier drivenorm would take the new sums for damage, and set the store aside.
+            database.execute(f"PRAGMA user_version = {VERSION}")
         if self._run is None:
             with database:
                 database.execute("UPDATE trips SET status = 'recovered' WHERE status = 'open'")

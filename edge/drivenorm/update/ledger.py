@@ -13,7 +13,7 @@ from drivenorm.lock import locked
 from drivenorm_dbc.errors import InputError
 
 if TYPE_CHECKING:
-    from drivenorm.model.bundle import Model
+    from drivenorm.model.parts import Model
 
 PROBATION_S = 30 * 60  # of driving: reboots and calendar days prove nothing in a vehicle
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.update.ledger import Installed, ModelFolder
 from drivenorm_dbc.errors import InputError
 

@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from drivenorm.model.bundle import Model
 from drivenorm.model.network import CheckedNetwork
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.result import summarize
 from drivenorm.pipeline.signals import SPEED, STANDSTILL_KMH, TICKS_PER_S, Rows
 from drivenorm.pipeline.stream import Pipeline

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import note, print_json
+from drivenorm.cli.console import note, print_json, warn
 from drivenorm.cli.options import add_json_option
 
 
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm_training.checkpoint import Checkpoint
 
     refuse_to_overwrite(args.output, args.checkpoint)
-    checkpoint = Checkpoint.load(args.checkpoint)
+    checkpoint = Checkpoint.load(args.checkpoint, warn)
     packed = export_bundle(checkpoint, load_cycle(args.cycle) if args.cycle else checkpoint.cycle)
     with replacing(args.output) as file:
         file.write(packed)

@@ -13,7 +13,7 @@ import numpy as np
 
 from drivenorm.cli.console import printable
 from drivenorm.files import replacing
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.tally import BAND_COUNT
 from drivenorm_fleet import standings as scales
 from drivenorm_fleet.groups import MIN_DRIVERS, Group

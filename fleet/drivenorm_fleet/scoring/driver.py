@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import numpy as np
 
 from drivenorm.cli.results import EARLIEST_WALL_CLOCK_S
-from drivenorm.model.bundle import Model
-from drivenorm.pipeline.plausibility import find_fault
+from drivenorm.model.parts import Model
+from drivenorm.pipeline.plausibility import find_speed_fault
 from drivenorm.pipeline.result import Result, mark_unusual, summarize
 from drivenorm.pipeline.trips import Trip
 from drivenorm_fleet.roster import Log, Problem, Seat
@@ -123,7 +123,7 @@ def _sound_trips(
         trip, sums = traced.trip, traced.trip.tally[0]
         totals = sums["distance_m"], sums["pedal_moments"][:, 1].sum()
         identity = (trip.start_s, trip.end_s, *map(round, totals))
-        if fault := find_fault(sums):
+        if fault := find_speed_fault(sums):
             problems.append(Problem(log.name, f"one trip. {fault}"))
         elif first_files.setdefault(identity, log.name) != log.name:
             problems.append(

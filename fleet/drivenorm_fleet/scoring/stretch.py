@@ -11,7 +11,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.signals import BREAK, TIME, TRIP_TIMEOUT_S, Rows
 from drivenorm.pipeline.trips import Trip
 from drivenorm.sources.recording import MAX_OVERLAP_S, Recording

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.rest import above_rest_pct
 from drivenorm.pipeline.signals import (
     PEDAL,

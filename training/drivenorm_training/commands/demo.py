@@ -46,7 +46,9 @@ def run(args: argparse.Namespace) -> None:
         with progress("demo") as advance:
             for title, (style, road) in _DRIVES.items():
                 logs[title] = path = (args.output or Path(scratch)) / f"{style}-{road}.log"
-                write_can_log(path, simulate_named(style, road, "saloon", _DURATION_S, seed=0))
+                # Right behind a slow car nobody can accelerate hard, so the jam only sets the pace.
+                ticks = simulate_named(style, road, "saloon", _DURATION_S, 0, road != "jam")
+                write_can_log(path, ticks)
                 result = score_path(path, DEMO_VEHICLE, model=model)
                 results[title] = result if args.output else replace(result, path=path.name)
                 advance(1 / len(_DRIVES))

@@ -1,14 +1,14 @@
 """Train a gAE.
 
-With no DATA it learns from the simulator. With DATA, which needs no style labels, it fine-tunes
-the shipped model and reports on held-out trips whether that helped.
+With DATA, which needs no style labels, it learns that vehicle on top of the shipped model, and
+reports on held-out trips whether that helped. With no DATA it learns from the simulator.
 """
 
 import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from drivenorm.cli.console import note, print_json, print_table, progress
+from drivenorm.cli.console import note, print_json, print_table, progress, warn
 from drivenorm.cli.options import (
     add_json_option,
     add_model_option,
@@ -19,6 +19,8 @@ from drivenorm.cli.options import (
 from drivenorm_dbc.errors import InputError
 
 if TYPE_CHECKING:
+    from drivenorm_training.checkpoint import Checkpoint
+    from drivenorm_training.corpus import Driver
     from drivenorm_training.fine_tune import Verdict
 
 
@@ -27,7 +29,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="CHECKPOINT")
     parser.add_argument("--quick", action="store_true", help="a rough model, in seconds")
     parser.add_argument(
-        "--from-scratch", action="store_true", help="mix DATA with the simulator; do not fine-tune"
+        "--population",
+        action="store_true",
+        help="grade among the drivers of DATA: 20 or more, a folder for each",
+    )
+    parser.add_argument(
+        "--from-scratch", action="store_true", help="train a new network on DATA; do not fine-tune"
     )
     parser.add_argument(
         "--speeds",
@@ -53,49 +60,77 @@ def run(args: argparse.Namespace) -> None:
     from drivenorm.model.bundle import load_model
     from drivenorm.model.cycle import DEFAULT_CYCLE
     from drivenorm.sources.cycle_file import load_cycle
-    from drivenorm.sources.recording import Recording
-    from drivenorm_training import fine_tune, recipe
+    from drivenorm_training import recipe
     from drivenorm_training.checkpoint import Checkpoint
-    from drivenorm_training.corpus import recorded_trips, speed_traces
+    from drivenorm_training.corpus import recorded_drivers
 
     torch.set_num_threads(1)  # the network is small, and threads that share a busy core crawl
     fine_tunes = args.data and not args.from_scratch
-    if (args.speeds and fine_tunes) or (args.model and not fine_tunes):
-        raise InputError("--model is for fine-tuning on DATA, and --speeds for training anew.")
+    if (args.speeds and fine_tunes) or ((args.model or args.population) and not fine_tunes):
+        raise InputError(
+            "--model and --population are for fine-tuning on DATA, and --speeds for training anew."
+        )
     refuse_to_overwrite(args.output, *args.data, *args.speeds)
-    start = Checkpoint.from_model(load_model(args.model)) if fine_tunes else None
-    cycle = start.cycle if start and not args.cycle else load_cycle(args.cycle or DEFAULT_CYCLE)
-    plan = chosen_plan(args)
-    trips = [trip for path in args.data for trip in recorded_trips(Recording(path, plan), cycle)]
-    traces = [speed_traces(Recording(path, plan)) for path in args.speeds]
+    model = load_model(args.model) if fine_tunes else None
+    for warning in model.warnings if model else ():
+        warn(warning)
+    cycle = model.cycle if model and not args.cycle else load_cycle(args.cycle or DEFAULT_CYCLE)
+    drivers = recorded_drivers([*args.data, *args.speeds], chosen_plan(args), cycle)
 
-    with progress("training") as advance:
-        if start:
-            budget = fine_tune.QUICK if args.quick else fine_tune.FULL
-            start = replace(start, cycle=cycle)
-            checkpoint, verdict = fine_tune.fine_tune(start, trips, budget, args.seed, advance)
-        else:
-            budget, verdict = recipe.QUICK if args.quick else recipe.FULL, None
-            groups, traces = [g for trip in trips for g in trip], [t for t in traces if len(t) > 1]
-            checkpoint = recipe.train_from_scratch(
-                groups, traces, cycle, budget, args.seed, advance
-            )
+    if model:
+        start = replace(Checkpoint.from_model(model), cycle=cycle)
+        checkpoint, verdict = _fine_tuned(start, drivers, args.population)
+    else:
+        budget, verdict = recipe.QUICK if args.quick else recipe.FULL, None
+        with progress("training") as advance:
+            checkpoint = recipe.train_from_scratch(drivers, cycle, budget, args.seed, advance)
     checkpoint.save(args.output)
     note(f"Wrote {args.output}. `drivenorm export` makes a bundle of it.")
+    if args.population or not model:
+        kind, count = checkpoint.training["population"], len(checkpoint.calibration.population)
+        note(f"It grades among {count} {kind} drivers.")
     if verdict:
         _report(verdict, args.json)
+
+
+def _fine_tuned(
+    start: "Checkpoint", drivers: list["Driver"], replaces_population: bool
+) -> tuple["Checkpoint", "Verdict | None"]:
+    from dataclasses import replace
+
+    from drivenorm_training.calibrate import with_population
+    from drivenorm_training.fine_tune import MIN_TRIPS, fine_tune, usable
+
+    trips = usable([trip for driver in drivers for trip in driver])
+    if replaces_population:
+        calibration = with_population(start.calibration, start.network, drivers)
+        training = {**start.training, "population": "recorded", "population_from": "fine-tuning"}
+        start = replace(start, calibration=calibration, training=training)
+        if len(trips) < MIN_TRIPS:
+            note("The data has too little of the pedal to learn the vehicle from.")
+            return start, None
+    calibration, verdict = fine_tune(start, trips)
+    training = {**start.training, "fine_tuned_trips": len(trips), "verdict": verdict.outcome}
+    return replace(start, calibration=calibration, training=training), verdict
 
 
 def _report(verdict: "Verdict", as_json: bool) -> None:
     from dataclasses import asdict
 
+    from drivenorm_training.fine_tune import MIN_TRIPS_FOR_VERDICT
+
+    outcome = verdict.outcome
     if as_json:
-        print_json({**asdict(verdict), "is_better": verdict.is_better})
+        print_json({"verdict": outcome, **asdict(verdict), "is_better": outcome == "better"})
         return
     models = {"starting model": verdict.before, "fine-tuned": verdict.after}
     print_table(
-        (f"{verdict.held_out_trips} held-out trips", "scatter within a trip", "ICC"),
+        (f"{verdict.held_out_trips} trips, each held out", "scatter within a trip", "ICC"),
         [(name, f"{found.deviation:.1%}", f"{found.icc:.3f}") for name, found in models.items()],
     )
-    outcome = "beats" if verdict.is_better else "does not beat"
-    print(f"The fine-tuned model {outcome} the one that it started from.")
+    print(
+        f"Verdict: {outcome}. The scores' variance changes by {verdict.change:+.0%} "
+        f"(90%: {verdict.change_low:+.0%} to {verdict.change_high:+.0%}), and less is better."
+    )
+    if verdict.held_out_trips < MIN_TRIPS_FOR_VERDICT:
+        print(f"Any other verdict needs {MIN_TRIPS_FOR_VERDICT} trips.")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.result import Result
 from drivenorm.pipeline.signals import BREAK, Rows
 from drivenorm.pipeline.stream import Pipeline

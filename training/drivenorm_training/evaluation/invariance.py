@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.signals import BREAK, PEDAL, SPEED, TICKS_PER_S, TIME, Rows
 from drivenorm_training.evaluation.estimators import score
 from drivenorm_training.evaluation.studies import Drive

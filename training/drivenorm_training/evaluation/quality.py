@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.result import Result, summarize
 from drivenorm.pipeline.stream import Pipeline
 from drivenorm.pipeline.trips import Trip

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from drivenorm.cli.console import or_dash
 from drivenorm.figures import save_figure
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm_training.evaluation.estimators import GAE, RAW, RELATIVE
 from drivenorm_training.evaluation.invariance import changed_score_ratios, vehicle_spreads
 from drivenorm_training.evaluation.quality import ScoredStudy

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from drivenorm.model.bundle import Model
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.signals import Rows
 from drivenorm_training.evaluation.studies import Drive, simulated_study
 from drivenorm_training.paper.model_based import fit_driver

@@ -7,8 +7,8 @@ from typing import Self, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from drivenorm.model.bundle import Model
 from drivenorm.model.cycle import Cycle
+from drivenorm.model.parts import Model
 from drivenorm.pipeline.signals import BREAK, PEDAL, TICKS_PER_S, Rows
 from drivenorm_dbc.errors import InputError
 from drivenorm_training.evaluation.estimators import score

@@ -1,0 +1,89 @@
+"""In words: why a figure is not given, and what was left out or repaired on the way."""
+
+from collections.abc import Sequence
+
+from drivenorm.jit import Record
+from drivenorm.pipeline.interpolation import MAX_GAP_TICKS
+from drivenorm.pipeline.signals import TICKS_PER_S
+from drivenorm.pipeline.trips import Trip
+from drivenorm.pipeline.windows import MAX_PERIOD_S
+
+MIN_EVIDENCE_S = 15
+
+_MISSING_SHARE_TO_WARN = 0.05
+_SLOW_SHARE_TO_WARN = 0.1
+
+
+def find_slow_speed(sums: Record) -> str | None:
+    if sums["slow_speed_accelerations"] <= sums["situation_counts"].sum():
+        return None
+    return (
+        "The speed comes too seldom to show how hard the vehicle accelerates. "
+        f"Log it at least every {MAX_PERIOD_S:g} s."
+    )
+
+
+def why_no_score(sums: Record) -> str | None:
+    evidence_s = sums["band_ticks"].sum() / TICKS_PER_S
+    if evidence_s >= MIN_EVIDENCE_S:
+        return None
+    if not sums["distance_m"]:
+        return "The vehicle was never seen to move."
+    reason = (
+        f"Too little driving: {evidence_s:.1f} s of accelerating, "
+        f"and a score needs {MIN_EVIDENCE_S} s."
+    )
+    if cruise_share := sums["cruise_ticks"] / sums["speed_ticks"]:
+        reason += f" Cruise control drove {cruise_share:.0%} of the time."
+    if _speedless_share(sums) > _MISSING_SHARE_TO_WARN:
+        reason += (
+            f" An acceleration with a gap of over {MAX_GAP_TICKS / TICKS_PER_S:g} s does not "
+            f"count, and the speed must come at least every {MAX_PERIOD_S:g} s."
+        )
+    return reason
+
+
+def why_no_aggin(sums: Record) -> str | None:
+    """For a drive whose motion has a score."""
+    if not sums["pedal_moments"].any():
+        return "There are no pedal values, and AggIn needs them."
+    if _slow_pedal_share(sums) > 0.5:
+        return f"The pedal comes too seldom for AggIn. Log it at least every {MAX_PERIOD_S:g} s."
+    if (evidence_s := sums["pedal_evidence_ticks"] / TICKS_PER_S) < MIN_EVIDENCE_S:
+        return (
+            f"Too little driving for AggIn: {evidence_s:.1f} s of accelerating with the pedal "
+            f"down and no gap in it, and it needs {MIN_EVIDENCE_S} s."
+        )
+    return None
+
+
+def warnings_about(trips: Sequence[Trip], sums: Record) -> list[str]:
+    found = []
+    if (share := _speedless_share(sums)) > _MISSING_SHARE_TO_WARN:
+        found.append(f"The speed is missing {share:.0%} of the time.")
+    if pedal_ticks := sums["pedal_moments"][:, 0].sum():
+        share = 1 - (pedal_ticks + sums["cruise_ticks"]) / sums["speed_ticks"]
+        if share > _MISSING_SHARE_TO_WARN:
+            found.append(f"The pedal is missing {share:.0%} of the time.")
+    if ticks := sums["overspeed_ticks"]:
+        found.append(f"{ticks / TICKS_PER_S:g} s of impossible speeds were left out.")
+    if count := sums["glitches"]:
+        found.append(f"The speed leapt away and back {count:.0f} time(s), which was bridged.")
+    if count := sums["lasting_leaps"]:
+        found.append(f"The speed jumped as no vehicle can {count:.0f} time(s), which was left out.")
+    if sums["excursion_ticks"]:
+        found.append("Moments of wheel spin or of a dropout in the speed were bridged.")
+    slow_count = sums["slow_speed_accelerations"]
+    if slow_count > _SLOW_SHARE_TO_WARN * sums["situation_counts"].sum():
+        found.append(f"{slow_count:.0f} acceleration(s) were left out: the speed came too seldom.")
+    if any(trip.rest_pct is None and trip.tally["pedal_evidence_ticks"].item() for trip in trips):
+        found.append("The pedal was never seen released in a trip; it is taken to rest at 0%.")
+    return found
+
+
+def _speedless_share(sums: Record) -> float:
+    return float(1 - sums["speed_ticks"] / sums["ticks"]) if sums["ticks"] else 0.0
+
+
+def _slow_pedal_share(sums: Record) -> float:
+    return float(sums["slow_pedal_accelerations"] / sums["situation_counts"].sum())
