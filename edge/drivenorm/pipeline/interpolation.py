@@ -104,7 +104,7 @@ def _interpolate(states: NDArray[np.void], ring: Rows, ticks: Rows, output: Rows
             _give(state, ring, output[count])
             count += 1
         if is_break:
-            output[count, TIME] = np.nan
+            output[count] = np.nan
             count += 1
             state.taken = state.given = 0
     return count

@@ -11,6 +11,7 @@ from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, add_moments, variance
 _GLITCH_SHARE = 0.01  # of the ticks; fewer than this are dropouts, not a wrong signal
 _ACCELERATING_MPS2, _BRAKING_MPS2 = 0.5, -1.0
 _MIN_TICKS = 10 * TICKS_PER_S
+_STUCK_PCT = 0.01
 _MIN_CONTRAST = 0.3  # between the pedal when accelerating and when braking, in deviations
 
 # A speed that is wrong by a factor of 3.6 makes the power, v*a, wrong by 13. In 225 real trips at
@@ -66,6 +67,8 @@ def find_pedal_fault(sums: Record) -> str | None:
             "The pedal stays under 1% while the vehicle is driven. Check its signal and its "
             "unit: a pedal that runs from 0 to 1 has the unit `fraction`."
         )
+    if has_accelerated and variance(sums["pedal_moments"].sum(axis=0)) < _STUCK_PCT**2:
+        return "The pedal never moves. Check that the signal is the accelerator pedal."
     if has_accelerated and braking[0] >= _MIN_TICKS:
         contrast_pct = accelerating[1] / accelerating[0] - braking[1] / braking[0]
         deviation_pct = math.sqrt((variance(accelerating) + variance(braking)) / 2)

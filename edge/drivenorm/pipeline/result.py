@@ -24,6 +24,7 @@ from drivenorm.pipeline.reasons import (
 )
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.situations import Acceleration, Situation, most_telling
+from drivenorm.pipeline.sound_trips import without_faults
 from drivenorm.pipeline.tally import SITUATIONS, WEIGHT, Tally, merged, stacked
 from drivenorm.pipeline.trips import Trip
 
@@ -77,6 +78,7 @@ class Result:
 
 def summarize(trips: Sequence[Trip], model: Model) -> Result:
     """Score trips as one drive. All must have gone through this model."""
+    trips, left_out = without_faults(trips)
     tallies = stacked(trip.tally for trip in trips)
     sums = merged([tallies])[0]
     is_covered = sums["band_ticks"] >= _COVERED_BAND_S * TICKS_PER_S
@@ -102,7 +104,7 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
         habits=Habits.from_sums(sums, has_pedal=pedal_ticks > 0 and not pedal_fault),
         fuel=Fuel.from_sums(sums, model.cycle, relative_aggin=None),
         events=tuple(event for trip in trips for event in trip.events),
-        warnings=(*model.warnings, *warnings_about(trips, sums)),
+        warnings=(*model.warnings, *left_out, *warnings_about(trips, sums)),
     )
     if reason := why_no_score(sums):
         return replace(result, reason=pedal_fault or reason)

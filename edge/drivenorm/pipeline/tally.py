@@ -73,6 +73,11 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     # Of those terms and the pedal, about their means in each trip.
     "vehicle_products": (VEHICLE_TERM_COUNT + 1, VEHICLE_TERM_COUNT + 1),
 }
+_OF_THE_PEDAL = (
+    *("pedal_moments", "coast_ticks", "overtravel_ticks"),
+    *("accelerating_pedal_moments", "braking_pedal_moments", "slow_pedal_accelerations"),
+    *("pedal_evidence_ticks", "pedal_evidence", "vehicle_terms", "vehicle_products"),
+)
 TALLY = np.dtype([(name, "f8", shape) for name, shape in _SHAPES.items()])
 
 
@@ -86,6 +91,14 @@ def merged(tallies: Iterable[Tally]) -> Tally:
     rows = stacked(tallies).view(np.float64).reshape(-1, TALLY.itemsize // 8)
     total: Tally = rows.sum(axis=0).view(TALLY)
     return total
+
+
+def without_pedal(tally: Tally) -> Tally:
+    """Return the sums as they would be had no pedal been logged."""
+    remaining = tally.copy()
+    for name in _OF_THE_PEDAL:
+        remaining[name] = 0
+    return remaining
 
 
 def zeroed_at_rest(tally: Tally, rest_pct: float) -> Tally:

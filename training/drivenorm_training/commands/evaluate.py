@@ -1,7 +1,7 @@
-"""Measure how fair a model's score is, beside simpler scores.
+"""Measure how fair a model's scores are, beside the measures that fleets use today.
 
-It always runs 18 simulated drivers on five roads, behind other vehicles and in free traffic, and
-also each ROOT given: a folder with one folder of drives for each driver.
+Each ROOT is a folder with one folder of drives for each driver, or with one driver's drives. After
+them come 18 simulated drivers on five roads, in free traffic and behind other vehicles.
 """
 
 import argparse
@@ -21,7 +21,16 @@ from drivenorm.cli.options import (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("roots", nargs="*", type=Path, metavar="ROOT")
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--minutes", type=within(float, 5, 240), default=30, help="for each road")
+    parser.add_argument(
+        "--minutes", type=within(float, 5, 240), default=30, help="for each simulated road"
+    )
+    parser.add_argument(
+        "--shortest",
+        type=within(float, 0),
+        default=0,
+        metavar="MINUTES",
+        help="judge only recorded drives of this length or more",
+    )
     parser.add_argument(
         "--other-seeds",
         nargs="+",
@@ -39,26 +48,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from drivenorm.files import replacing
     from drivenorm.model.bundle import load_model
+    from drivenorm_training.evaluation import report
     from drivenorm_training.evaluation.quality import ScoredStudy
-    from drivenorm_training.evaluation.report import invariance_section, plot_study, study_section
     from drivenorm_training.evaluation.studies import recorded_study, simulated_study
 
     model, others = load_model(args.model), [load_model(path) for path in args.other_seeds]
     plan, duration_s = chosen_plan(args), 60 * args.minutes
-    studies = [simulated_study(duration_s, args.seed, has_leaders) for has_leaders in (True, False)]
-    studies += [recorded_study(root, plan) for root in args.roots]
-    paragraphs = [f"# Quality of model {model.identity}"]
+    studies = [(recorded_study(root, plan), 60 * args.shortest) for root in args.roots]
+    studies += [(simulated_study(duration_s, args.seed, leaders), 0) for leaders in (False, True)]
+    paragraphs = [f"# Quality of model {model.identity}", *model.warnings]
     with progress("evaluating") as advance:
-        for number, study in enumerate(studies):
-            scored = ScoredStudy.of(study, model)
-            paragraphs += study_section(scored, model, others)
-            plot_study(args.output / f"study-{number}.png", scored)
+        for number, (study, shortest_s) in enumerate(studies):
+            scored = ScoredStudy.of(study, model, shortest_s)
+            qualities = [scored.quality(name) for name in scored.estimators]
+            paragraphs += report.study_section(scored, qualities, others)
+            report.plot_study(args.output / f"study-{number}.png", scored, qualities)
             paragraphs.append(f"![Scores by driver](study-{number}.png)")
-            if not number:
-                paragraphs += invariance_section(scored, model, duration_s, args.seed)
-            for name in scored.scores if args.json else ():
-                print_json({"study": scored.name, **vars(scored.quality(name))})
+            paragraphs += report.sensors_section(scored)
+            for quality in qualities if args.json else ():
+                print_json({"study": scored.name, **vars(quality)})
             advance(1 / len(studies))
+    paragraphs += report.vehicles_section(model, duration_s, args.seed)
     text = "\n\n".join(paragraphs)
     with replacing(args.output / "quality.md") as file:
         file.write(f"{text}\n".encode(errors="replace"))

@@ -10,52 +10,89 @@ from drivenorm.cli.console import or_dash
 from drivenorm.figures import save_figure
 from drivenorm.model.parts import Model
 from drivenorm_training.evaluation.estimators import GAE, RAW, RELATIVE
-from drivenorm_training.evaluation.invariance import changed_score_ratios, vehicle_spreads
-from drivenorm_training.evaluation.quality import ScoredStudy
+from drivenorm_training.evaluation.invariance import effects_of_changes, is_fast, vehicle_spreads
+from drivenorm_training.evaluation.quality import MANY_DRIVES, Quality, ScoredStudy
 from drivenorm_training.markdown import markdown_table
 
+_MAX_NAMED_DRIVERS = 24
 
-def study_section(study: ScoredStudy, model: Model, others: Sequence[Model]) -> Iterator[str]:
-    drivers = {drive.driver for drive in study.drives}
+
+def study_section(
+    study: ScoredStudy, qualities: Sequence[Quality], others: Sequence[Model]
+) -> Iterator[str]:
+    drivers = {each.drive.driver for each in study.drives}
     yield f"## {study.name}"
-    yield f"{len(drivers)} drivers, {len(study.drives)} drives; {study.left_out} had no score."
-    qualities = {name: study.quality(name) for name in study.scores}
+    yield (
+        f"{len(drivers)} driver(s), {len(study.drives)} drives; "
+        f"{study.left_out} more had no score or were too short."
+    )
     yield markdown_table(
-        ("Estimator", "ICC", "Scatter", "Styles right", "Road ratio"),
+        ("Estimator", "ICC", "Scatter", "Motorway ratio", "Road ratio"),
+        (
+            (
+                q.estimator,
+                or_dash(q.icc, ".3f"),
+                f"{q.scatter:.3f}",
+                or_dash(q.motorway_ratio, ".2f"),
+                or_dash(q.road_ratio, ".2f"),
+            )
+            for q in qualities
+        ),
+    )
+    ours = [q for q in qualities if q.estimator in (RELATIVE, GAE)]
+    if len(drivers) > 1:
+        best = max(q.icc or 0 for q in ours)
+        better = [q.estimator for q in qualities if (q.icc or 0) > best]
+        yield f"A higher ICC than the gAE's: {', '.join(better) or 'none'}."
+    if (icc := study.icc_without_loggers()) is not None:
+        yield f"With the loggers' timing fitted away, the ICC of {RELATIVE} is {icc:.3f}."
+    for quality in ours:
+        if sentences := list(_about(quality, study, others)):
+            yield f"{quality.estimator}: {' '.join(sentences)}"
+
+
+def _about(quality: Quality, study: ScoredStudy, others: Sequence[Model]) -> Iterator[str]:
+    if quality.styles_right is not None:
+        yield f"The `style` field is right for {quality.styles_right:.0%} of the drives."
+    if quality.coverage is not None:
+        yield f"{quality.coverage:.0%} of the 90% intervals hold the driver's other drives' score."
+    if quality.narrowing is not None:
+        yield f"The interval of {MANY_DRIVES} drives is {quality.narrowing:.2f} as wide as of one."
+    if others:
+        variation = study.seed_variation(quality.estimator, others)
+        yield f"The highest of {len(others) + 1} models is {variation:.1%} over the lowest."
+
+
+def sensors_section(study: ScoredStudy) -> Iterator[str]:
+    """Only for a study that was logged at 10 Hz."""
+    drives = [each.drive.samples for each in study.scored_by(GAE) if is_fast(each.drive.samples)]
+    if not drives:
+        return
+    yield f"### The same {len(drives)} drives, changed"
+    yield "Each score after the change over before: the median, and its 5th to 95th percentile."
+    yield markdown_table(
+        ("Change", RELATIVE, GAE, "Same grade", "Harsh events gained"),
         (
             (
                 name,
-                f"{q.icc:.3f}",
-                f"{q.scatter:.0%}",
-                or_dash(q.styles_right, ".0%"),
-                or_dash(q.road_ratio, ".2f"),
+                _spread(effect.relative_aggin),
+                _spread(effect.aggin),
+                f"{np.mean(effect.same_grade):.0%}",
+                sum(effect.gained_events),
             )
-            for name, q in qualities.items()
+            for name, effect in effects_of_changes(drives, study.model).items()
         ),
     )
-    better = [n for n, q in qualities.items() if n != RELATIVE and q.icc > qualities[GAE].icc]
-    yield f"A higher ICC than the gAE's: {', '.join(better) or 'none'}."
-    if (right := study.named_styles_right()) is not None:
-        yield f"The `style` field is right for {right:.0%} of the drives."
-    coverage = study.interval_coverage(model)
-    yield f"The 90% interval holds the driver's overall score {coverage:.0%} of the time."
-    if others:
-        variation = study.seed_variation(others)
-        yield f"Between {len(others) + 1} models a drive's score varies by {variation:.1%}."
 
 
-def invariance_section(
-    study: ScoredStudy, model: Model, duration_s: float, seed: int
-) -> Iterator[str]:
-    yield f"## The same drive, changed ({study.name})"
-    yield markdown_table(
-        ("AggIn after / before", "Lowest", "5th percentile", "Median", "95th", "Highest"),
-        (
-            (name, *(f"{ratio:.3f}" for ratio in np.percentile(ratios, [0, 5, 50, 95, 100])))
-            for name, ratios in changed_score_ratios(study.drives, model).items()
-        ),
-    )
-    yield "## The same driver in five vehicles (built-in simulator)"
+def _spread(ratios: Sequence[float]) -> str:
+    if np.isnan(ratios).all():
+        return "-"
+    return "{:.3f} ({:.2f} to {:.2f})".format(*np.nanpercentile(ratios, [50, 5, 95]))
+
+
+def vehicles_section(model: Model, duration_s: float, seed: int) -> Iterator[str]:
+    yield "## The same simulated driver in five vehicles"
     spreads = np.array(vehicle_spreads(model, duration_s, seed)).T
     yield markdown_table(
         ("Largest departure from the driver's mean", "Median driver", "Worst driver"),
@@ -66,20 +103,23 @@ def invariance_section(
     )
 
 
-def plot_study(path: Path, study: ScoredStudy) -> None:
-    """Each drive's raw and normalized score, by driver. A fair score makes tight columns."""
-    drivers, columns = np.unique([drive.driver for drive in study.drives], return_inverse=True)
-    ranks = np.argsort(
-        np.argsort(np.bincount(columns, np.log(study.scores[GAE])) / np.bincount(columns))
-    )
+def plot_study(path: Path, study: ScoredStudy, qualities: Sequence[Quality]) -> None:
+    """Each drive's score by driver, beside a simpler one. A fair score makes tight columns."""
+    iccs = {quality.estimator: quality.icc for quality in qualities}
+    names = (RAW, GAE) if GAE in iccs and RAW in iccs else ("RMS jerk", RELATIVE)
+    drives = [each for each in study.drives if all(name in each.scores for name in names)]
+    drivers, columns = np.unique([each.drive.driver for each in drives], return_inverse=True)
     figure = Figure(figsize=(11, 4.5), layout="constrained")
-    roads = np.array([drive.road if study.has_roads else "drive" for drive in study.drives])
-    for axes, name in zip(figure.subplots(1, 2, sharey=True), (RAW, GAE), strict=True):
-        for road in dict.fromkeys(roads):
-            scores = np.array(study.scores[name])[roads == road]
-            axes.scatter(ranks[columns[roads == road]], scores, s=18, label=road)
-        axes.set(title=f"{name}: ICC {study.quality(name).icc:.2f}", yscale="log")
-        axes.set_xticks(ranks, drivers, rotation=90, parse_math=False)
+    is_motorway = np.array([each.is_motorway for each in drives])
+    for axes, name in zip(figure.subplots(1, 2), names, strict=True):
+        scores = np.array([each.scores[name] for each in drives])
+        means = np.bincount(columns, np.log(scores)) / np.bincount(columns)
+        ranks = means.argsort().argsort()
+        for label, rows in (("other drive", ~is_motorway), ("motorway drive", is_motorway)):
+            axes.scatter(ranks[columns[rows]], scores[rows], s=14, label=label)
+        axes.set(title=f"{name}: ICC {or_dash(iccs[name], '.2f')}", yscale="log", xticks=[])
+        if len(drivers) <= _MAX_NAMED_DRIVERS:
+            axes.set_xticks(ranks, drivers, rotation=90, parse_math=False)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right center")
     figure.suptitle(study.name, parse_math=False)
     save_figure(path, figure, dpi=90)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from drivenorm.pipeline.signals import Rows
-from drivenorm.sources.recording import Recording
+from drivenorm.sources.recording import COMPANION_SUFFIXES, Recording
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
 from drivenorm_training.simulator.drive import simulate_named
@@ -30,7 +30,7 @@ class Study:
 
 
 def simulated_study(duration_s: float, seed: int, has_leaders: bool = True) -> Study:
-    """Eighteen drivers of one vehicle on five roads. Training draws its drivers elsewhere."""
+    """Eighteen drivers of one vehicle on five roads."""
     styles = [style for style in STYLES for _ in range(DRIVERS_PER_STYLE)]
     first_seed = seed * len(styles)
     drives = [
@@ -47,12 +47,14 @@ def simulated_study(duration_s: float, seed: int, has_leaders: bool = True) -> S
 
 
 def recorded_study(root: Path, plan: DecodePlan | None) -> Study:
-    """Read `ROOT/<driver>/<drive>`.
+    """Read `ROOT/<driver>/<drive>`, or `ROOT/<drive>` of one driver.
 
     A driver's folder that starts with a style (`mild-3`) is of that style, and a drive that is
     named after a road (`jam.csv`) is on that road.
     """
-    folders = [folder for folder in sorted(root.glob("[!.]*")) if folder.is_dir()]
+    if not root.is_dir():
+        raise InputError(f"{root}: is no folder. Give one with a folder of drives for each driver.")
+    folders = [folder for folder in sorted(root.glob("[!.]*")) if folder.is_dir()] or [root]
     drives = [
         Drive(
             folder.name,
@@ -62,7 +64,6 @@ def recorded_study(root: Path, plan: DecodePlan | None) -> Study:
         )
         for folder in folders
         for path in sorted(folder.glob("[!.]*"))
+        if path.suffix.lower() not in COMPANION_SUFFIXES
     ]
-    if len({drive.driver for drive in drives}) < 2:
-        raise InputError(f"{root}: needs one folder of drives for each of two or more drivers.")
     return Study(root.resolve().name, drives)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.stats import spearmanr, variation
 from sklearn.metrics import precision_recall_fscore_support
 
-from drivenorm_fleet.styles import cluster_styles
+from drivenorm_training.paper.styles import cluster_styles
 from drivenorm_training.markdown import markdown_table
 from drivenorm_training.paper.experiment import (
     MODEL_BASED,
