@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from drivenorm import load_model
-from drivenorm.pipeline.windows import FEATURE_NAMES
+from drivenorm.pipeline.features import FEATURE_NAMES
 from drivenorm_export import to_onnx
 from drivenorm_training.checkpoint import Checkpoint
 from drivenorm_training.evaluation.estimators import score

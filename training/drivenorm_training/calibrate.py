@@ -18,6 +18,7 @@ from drivenorm.pipeline.estimates import (
     estimate_pedal,
     sampling_variances,
 )
+from drivenorm.pipeline.features import LOG_GAIN, ROOT_START
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.tally import (
     SITUATIONS,
@@ -27,7 +28,6 @@ from drivenorm.pipeline.tally import (
     Tally,
     stacked,
 )
-from drivenorm.pipeline.windows import LOG_GAIN, ROOT_START
 from drivenorm_dbc.errors import InputError
 from drivenorm_training.corpus import CutTrip, Driver
 from drivenorm_training.gae import GatedAutoEncoder

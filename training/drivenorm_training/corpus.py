@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from drivenorm.model.cycle import Cycle
 from drivenorm.pipeline.aggin import add_accelerations
+from drivenorm.pipeline.features import HAS_PEDAL, LOG_FOOTWORK, Windows
 from drivenorm.pipeline.grid import Grid
 from drivenorm.pipeline.plausibility import find_pedal_fault, find_speed_fault
 from drivenorm.pipeline.reasons import why_no_score
@@ -17,7 +18,6 @@ from drivenorm.pipeline.signals import BREAK, Rows
 from drivenorm.pipeline.situations import TELLING
 from drivenorm.pipeline.tally import Tally, log_energy_shift
 from drivenorm.pipeline.trips import Trip, TripFollower
-from drivenorm.pipeline.windows import HAS_PEDAL, LOG_FOOTWORK, Windows
 from drivenorm.sources.recording import Recording
 from drivenorm.store.reader import is_store
 from drivenorm_dbc.plan import DecodePlan

@@ -16,8 +16,8 @@ from scipy.special import stdtrit
 
 from drivenorm.model.calibration import Calibration
 from drivenorm.pipeline.aggin import PedalReader
+from drivenorm.pipeline.features import HAS_PEDAL
 from drivenorm.pipeline.tally import TOTAL, WEIGHT, Tally
-from drivenorm.pipeline.windows import HAS_PEDAL
 from drivenorm_dbc.errors import InputError
 from drivenorm_training.calibrate import judged
 from drivenorm_training.checkpoint import Checkpoint

@@ -62,13 +62,13 @@ def loss(network: GatedAutoEncoder, batch: Batch) -> Tensor:
     encoding = network.encode(batch.features)
     speed_loss, pedal_loss = network.reconstruction_losses(batch.features, encoding)
     paper_loss = speed_loss + pedal_loss + encoding.speed_error_kmh.square().mean()
-    usual_loss = _power_loss(encoding, batch) + _footwork_loss(encoding, batch)
+    usual_loss = _effort_loss(encoding, batch) + _footwork_loss(encoding, batch)
     return _PAPER_LOSS_WEIGHT * paper_loss + usual_loss
 
 
-def _power_loss(encoding: Encoding, batch: Batch) -> Tensor:
-    """The marginal likelihood of power = usual + loading × the driver's style + noise."""
-    residual, loading = encoding.power / encoding.noise, encoding.loading / encoding.noise
+def _effort_loss(encoding: Encoding, batch: Batch) -> Tensor:
+    """The marginal likelihood of effort = usual + loading × the driver's style + noise."""
+    residual, loading = encoding.effort / encoding.noise, encoding.loading / encoding.noise
     precision = _STYLE_DEVIATION**-2 + _sum_by(batch.driver, loading**2)
     pull = _sum_by(batch.driver, loading * residual)
     each = (residual**2 + 2 * encoding.noise.log()).sum()

@@ -8,8 +8,8 @@ import torch
 
 from drivenorm.model.calibration import MIN_POPULATION
 from drivenorm.model.cycle import Cycle
+from drivenorm.pipeline.features import HAS_PEDAL
 from drivenorm.pipeline.signals import TICKS_PER_S
-from drivenorm.pipeline.windows import HAS_PEDAL
 from drivenorm_training.calibrate import calibrate, is_member
 from drivenorm_training.checkpoint import Checkpoint
 from drivenorm_training.corpus import Driver, simulated_driver

@@ -20,9 +20,9 @@ from drivenorm.model.golden import GoldenDrive, check_golden_drive
 from drivenorm.model.network import OUTPUT_NAMES, Network
 from drivenorm.model.parts import Anchor, Model
 from drivenorm.pipeline.anchor import anchored
+from drivenorm.pipeline.features import FEATURE_NAMES
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.tally import SITUATIONS
-from drivenorm.pipeline.windows import FEATURE_NAMES
 from drivenorm_dbc.errors import InputError, naming
 
 FORMAT = 2

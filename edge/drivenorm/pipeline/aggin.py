@@ -26,6 +26,7 @@ from drivenorm.model.network import (
     USUAL_DURATION,
     USUAL_PEAK,
 )
+from drivenorm.pipeline.features import LOG_DURATION, LOG_GAIN, LOG_PEAK, ROOT_START, Windows
 from drivenorm.pipeline.situations import least_telling, situation_of
 from drivenorm.pipeline.tally import (
     TOTAL,
@@ -36,7 +37,6 @@ from drivenorm.pipeline.tally import (
     add_moments,
     variance,
 )
-from drivenorm.pipeline.windows import LOG_DURATION, LOG_GAIN, LOG_PEAK, ROOT_START, Windows
 
 MIN_SPEED_ERROR_KMH = 1.0
 

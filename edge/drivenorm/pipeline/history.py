@@ -20,7 +20,8 @@ HISTORY = np.dtype(
         ("pedal_pct", "f8", LENGTH),
         ("mean_speed_kmh", "f8", LENGTH),
         ("mean_pedal_pct", "f8", LENGTH),
-        ("blurred", "f8", LENGTH),  # room to work on one window
+        ("is_on_cruise", "u1", LENGTH),
+        ("workspace", "f8", LENGTH),  # for measuring one acceleration
     ]
 )
 
@@ -45,7 +46,13 @@ def mean_acceleration_mps2(history: Record, from_s_ago: int, to_s_ago: int) -> f
 
 
 @helper
-def remember(history: Record, speed_kmh: float, pedal_pct: float) -> None:
+def centred_speed_mps(history: Record, tick: int) -> float:
+    """The one-second mean around a tick."""
+    return float(history.mean_speed_kmh[at_tick(tick + TICKS_PER_S // 2)] / KMH_PER_MPS)
+
+
+@helper
+def remember(history: Record, speed_kmh: float, pedal_pct: float, is_on_cruise: bool) -> None:
     if not history.tick_count:
         _fill(history, LENGTH, np.nan, np.nan)
         if speed_kmh < STANDSTILL_KMH:
@@ -55,6 +62,7 @@ def remember(history: Record, speed_kmh: float, pedal_pct: float) -> None:
     now = ago(history, 0)
     history.speed_kmh[now] = speed_kmh
     history.pedal_pct[now] = pedal_pct
+    history.is_on_cruise[now] = is_on_cruise
     speed_sum = pedal_sum = 0.0
     for ticks in range(TICKS_PER_S):
         speed_sum += history.speed_kmh[ago(history, ticks)]

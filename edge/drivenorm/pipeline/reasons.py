@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from drivenorm.jit import Record
+from drivenorm.pipeline.blur import MAX_PERIOD_S
 from drivenorm.pipeline.interpolation import MAX_GAP_TICKS
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.trips import Trip
-from drivenorm.pipeline.windows import MAX_PERIOD_S
 
 MIN_EVIDENCE_S = 15
 

@@ -107,7 +107,7 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
         warnings=(*model.warnings, *left_out, *warnings_about(trips, sums)),
     )
     if reason := why_no_score(sums):
-        return replace(result, reason=pedal_fault or reason)
+        return replace(result, reason=" ".join(filter(None, (reason, pedal_fault))))
     telling = most_telling(each for trip in trips for each in trip.accelerations)
     result = _with_motion(replace(result, accelerations=telling), tallies, sums, model)
     if reason := pedal_fault or why_no_aggin(sums):

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
+from drivenorm.model.network import Network
 from drivenorm.model.parts import Model
 from drivenorm.pipeline.aggin import add_accelerations
 from drivenorm.pipeline.grid import Grid
@@ -24,14 +26,16 @@ class Pipeline:
         self.tick_count = 0
         self._on_ticks = on_ticks
         self._grid = Grid()
-        self._follower = TripFollower(model.cycle.top_accelerating_kmh, self._judge)
+        self._follower = TripFollower(
+            model.cycle.top_accelerating_kmh, partial(_judge, model.network)
+        )
 
     def feed(self, samples: Rows) -> list[Trip]:
         ended: list[Trip] = []
         for ticks in self._grid.resample(samples):
             if self._on_ticks:
                 self._on_ticks(ticks)
-            self.tick_count += len(ticks) - np.count_nonzero(np.isnan(ticks[:, TIME]))
+            self.tick_count += len(ticks) - int(np.isnan(ticks[:, TIME]).sum())
             ended += self._follower.feed(ticks)
         return ended
 
@@ -57,11 +61,12 @@ class Pipeline:
         whole = each[0] if len(each) == 1 else summarize(trips, self.model)
         return replace(
             whole,
-            duration_s=float(self.tick_count / TICKS_PER_S),
+            duration_s=self.tick_count / TICKS_PER_S,
             warnings=(*self._grid.warnings(), *whole.warnings),
             trips=each,
         )
 
-    def _judge(self, follower: TripFollower, window_count: int) -> None:
-        outputs = self.model.network.run(follower.windows.features[:window_count])
-        add_accelerations(follower.tally, follower.telling, follower.windows, outputs)
+
+def _judge(network: Network, follower: TripFollower, window_count: int) -> None:
+    outputs = network.run(follower.windows.features[:window_count])
+    add_accelerations(follower.tally, follower.telling, follower.windows, outputs)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper, kernel
+from drivenorm.pipeline.features import CYCLE_SPEED, SPEED_SCALE_KMH, Windows
 from drivenorm.pipeline.gate import GATE, LULL_TICKS, has_gate_closed
 from drivenorm.pipeline.habits import HARSHNESS, Event, count_habits, new_harsh_event_mps2
 from drivenorm.pipeline.history import HISTORY, ago, remember
@@ -43,7 +44,7 @@ from drivenorm.pipeline.signals import (
 )
 from drivenorm.pipeline.situations import TELLING, TELLING_COUNT, Acceleration, listed
 from drivenorm.pipeline.tally import TALLY, Tally, add_moments, zeroed_at_rest
-from drivenorm.pipeline.windows import CYCLE_SPEED, SPEED_SCALE_KMH, Windows, cut_window
+from drivenorm.pipeline.windows import cut_window
 from drivenorm_dbc.units import KMH_PER_MPS
 
 MAX_EVENTS_PER_TRIP = 1000  # later ones are counted, but not listed
@@ -180,7 +181,7 @@ def _follow(
         if state.is_parked:
             continue
         _count(state, tallies[_DRIVING if is_moving else _WAITING], tick)
-        if has_gate_closed(state.gate, state.history, tick[CRUISE] > 0):
+        if has_gate_closed(state.gate, state.history):
             count += _cut(
                 state, tallies[_DRIVING], tick, cycle_top_kmh, features[count], facts[count]
             )
@@ -213,7 +214,7 @@ def _join_waiting(state: Record, sums: NDArray[np.float64]) -> None:
 @helper
 def _remember(state: Record, tick: Record) -> None:
     pedal_pct = np.nan if tick[CRUISE] > 0 else tick[PEDAL]
-    remember(state.history, tick[SPEED], pedal_pct)
+    remember(state.history, tick[SPEED], pedal_pct, tick[CRUISE] > 0)
     is_standing = pedal_pct >= 0 and tick[SPEED] < STANDSTILL_KMH
     state.standing_ticks = state.standing_ticks + 1 if is_standing else 0
     watch_rest(state.rest, state.history, state.standing_ticks)

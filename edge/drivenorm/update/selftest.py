@@ -25,7 +25,7 @@ def self_test(bundle: Path) -> str:
 
 def _try_bundle(bundle: Path) -> str:
     from drivenorm.model.bundle import unpack_bundle
-    from drivenorm.pipeline.windows import Windows
+    from drivenorm.pipeline.features import Windows
 
     model = unpack_bundle(bundle.read_bytes())  # which scores the golden drives
     window, costs_s = Windows.allocate(1).features, []

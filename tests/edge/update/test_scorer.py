@@ -15,7 +15,7 @@ from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.result import summarize
 from drivenorm.pipeline.signals import PEDAL, SPEED, TIME
 from drivenorm.pipeline.stream import Pipeline
-from drivenorm.pipeline.windows import SPEED_FEATURE, SPEED_SCALE_KMH
+from drivenorm.pipeline.features import SPEED_FEATURE, SPEED_SCALE_KMH
 from drivenorm.update import ledger
 from drivenorm.update.ledger import ModelFolder
 from drivenorm.update.probation import MAX_CRASHES, Probation

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from drivenorm.pipeline.signals import PEDAL, SPEED
-from drivenorm_training.paper.styles import cluster_styles
 from drivenorm_training.paper.experiment import MODEL_BASED, PRODUCT, PUBLISHED, Experiment, scores
 from drivenorm_training.paper.networks import LOSS_GOAL
 from drivenorm_training.paper.normalizer import by_second
+from drivenorm_training.paper.styles import cluster_styles
 from drivenorm_training.simulator.names import STYLES
 
 _WIDTH_IN = 12

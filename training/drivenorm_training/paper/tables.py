@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.stats import spearmanr, variation
 from sklearn.metrics import precision_recall_fscore_support
 
-from drivenorm_training.paper.styles import cluster_styles
 from drivenorm_training.markdown import markdown_table
 from drivenorm_training.paper.experiment import (
     MODEL_BASED,
@@ -20,6 +19,7 @@ from drivenorm_training.paper.experiment import (
 )
 from drivenorm_training.paper.model_based import share_within_band
 from drivenorm_training.paper.networks import LOSS_GOAL
+from drivenorm_training.paper.styles import cluster_styles
 from drivenorm_training.simulator.names import STYLES
 
 AGREEMENT_TARGET = 0.9

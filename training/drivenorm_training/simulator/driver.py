@@ -10,7 +10,7 @@ from drivenorm_training.simulator.names import STYLES
 
 INTELLIGENT, PROPORTIONAL, GIPPS = range(3)
 STANDING_GAP_M = 2.0
-STYLE_MPS2 = dict(zip(STYLES, (0.75, 1.2, 1.8), strict=True))
+STYLE_MPS2 = dict(zip(STYLES, (0.72, 1.15, 1.73), strict=True))
 
 _STYLE_SPREAD = 0.07  # between drivers of one style
 
