@@ -1,4 +1,4 @@
-from drivenorm_fleet.styles import cluster_styles
+from drivenorm_training.paper.styles import cluster_styles
 
 
 def test_clusters_are_cut_on_logarithms_and_numbered_upwards():
