@@ -7,8 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from drivenorm.pipeline.plausibility import MAX_SPEED_KMH
-from drivenorm.pipeline.signals import STANDSTILL_KMH, TRIP_TIMEOUT_S
+from drivenorm.pipeline.signals import MAX_SPEED_KMH, STANDSTILL_KMH, TRIP_TIMEOUT_S
 from drivenorm_dbc.units import KMH_PER_MPS
 
 Floats: TypeAlias = NDArray[np.float64]

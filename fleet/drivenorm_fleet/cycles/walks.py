@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from drivenorm.jit import helper, kernel
-from drivenorm.pipeline.plausibility import MAX_SPEED_KMH
-from drivenorm.pipeline.signals import STANDSTILL_KMH
+from drivenorm.pipeline.signals import MAX_SPEED_KMH, STANDSTILL_KMH
 from drivenorm_fleet.cycles.clusters import JOIN_KMH, Clusters
 from drivenorm_fleet.cycles.trace import Floats, Indices, find_parking, join, step_limits_kmh
 

@@ -38,7 +38,7 @@ def test_a_faster_table_is_resampled(tmp_path):
         ("0,0 1, 2,5", "at 1 s: a cycle needs a speed"),
         ("0,0 1,-5 2,5", "at 1 s: a cycle needs a speed"),
         ("0,0 1,5 2,90", "at 2 s: a cycle needs steps under 12"),
-        ("0,0 1,5 90000,0", "at most 6 hours"),
+        ("0,0 1,5 2,5 3,5 90000,0", "at most 6 hours"),
         ("", "holds no"),
         ("0,0 1,0", "must accelerate"),
     ],
