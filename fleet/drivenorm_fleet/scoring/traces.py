@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from drivenorm.model.parts import Model
 from drivenorm.pipeline.rest import above_rest_pct
@@ -21,46 +22,67 @@ from drivenorm.pipeline.trips import Trip
 
 MISSING = 255
 
+_LOG = PEDAL + 1  # a column beside the ticks' own
+# After so long a standstill, no trip is open and none can begin further back. It is well over the
+# timeout, since ticks reach the trips late.
+_STANDSTILL_TICKS = 2 * TRIP_TIMEOUT_S * TICKS_PER_S
+
 
 @dataclass(frozen=True)
 class TracedTrip:
     trip: Trip
     trace: bytes  # km/h and percent in turn, a pair for each second; empty if no samples are left
     log: int  # which of the logs that were scored together it began in
+    stored_id: str | None = None  # if a store holds it
 
 
 class TracingPipeline:
     """A pipeline that holds the open trip's ticks, and no others."""
 
     def __init__(self, model: Model) -> None:
-        self._ticks = [np.empty((0, PEDAL + 1))]
-        self.pipeline = Pipeline(model, lambda new: self._ticks.append(new[:, : PEDAL + 1].copy()))
-        self._began_in: int | None = None
+        self.pipeline = Pipeline(model, self._keep)
+        self._ticks: list[Rows] = []
+        self._standing_ticks = 0
+        self._log = 0
 
     def feed(self, batches: Iterable[Rows], log: int) -> Iterator[TracedTrip]:
+        self._log = log
         for samples in batches:
-            ended = self.pipeline.feed(samples)
-            is_driving = self.pipeline.open_trip() is not None
-            if ended or not is_driving:
+            if ended := self.pipeline.feed(samples):
                 ticks = np.concatenate(self._ticks)
                 for trip in ended:
                     own, ticks = _cut(ticks, trip)
-                    began_in = log if self._began_in is None else self._began_in
+                    began_in = int(own[np.argmax(_is_moving(own)), _LOG])
                     yield TracedTrip(trip, _pack(own, trip.rest_pct or 0), began_in)
-                    self._began_in = None
-                self._ticks = [ticks if is_driving else ticks[-TRIP_TIMEOUT_S * TICKS_PER_S :]]
-            if is_driving and self._began_in is None:
-                self._began_in = log
+                self._ticks = [ticks.copy()]  # a view would keep the ended trips' ticks
+            if self._standing_ticks > 2 * _STANDSTILL_TICKS:
+                self._ticks = [np.concatenate(self._ticks)[-_STANDSTILL_TICKS:]]
+                self._standing_ticks = _STANDSTILL_TICKS
+
+    def _keep(self, ticks: Rows) -> None:
+        self._ticks.append(np.column_stack([ticks[:, :_LOG], np.full(len(ticks), self._log)]))
+        moving = np.flatnonzero(_is_moving(ticks))
+        if len(moving):
+            self._standing_ticks = len(ticks) - 1 - int(moving[-1])
+        else:
+            self._standing_ticks += len(ticks)
+
+
+def _is_moving(ticks: Rows) -> NDArray[np.bool_]:
+    return np.abs(ticks[:, SPEED]) >= STANDSTILL_KMH
 
 
 def _cut(ticks: Rows, trip: Trip) -> tuple[Rows, Rows]:
-    """Clocks restart, so a trip is found not by its time but as the next to hold any movement."""
-    moving = int(np.argmax(np.abs(ticks[:, SPEED]) >= STANDSTILL_KMH))
-    first, last = (
-        moving + round((time_s - ticks[moving, TIME]) * TICKS_PER_S)
-        for time_s in (trip.start_s, trip.end_s)
-    )
-    return ticks[first : last + 1], ticks[last + 1 :]
+    """Return the trip's ticks and those after. Clocks restart, so its start may occur earlier."""
+    count = int(trip.tally["ticks"].item())
+
+    def spans_trip(own: Rows) -> bool:
+        return own[-1, TIME] == trip.end_s and not np.isnan(own[:, TIME]).any()
+
+    starts = np.flatnonzero(ticks[:, TIME] == trip.start_s)
+    fitting = [at for at in starts if spans_trip(ticks[at : at + count])]
+    first = max(fitting, key=lambda at: bool(_is_moving(ticks[at : at + count]).any()))
+    return ticks[first : first + count], ticks[first + count :]
 
 
 def _pack(ticks: Rows, rest_pct: float) -> bytes:
