@@ -1,7 +1,10 @@
 """Fleets that several test modules use."""
 
 import csv
+import json
+import zipfile
 
+from drivenorm.model.cycle import built_in_cycle
 from drivenorm.pipeline.signals import TIME
 from drivenorm.table_writer import write_table
 from drives import simulated
@@ -18,6 +21,16 @@ def dated(rows, day=0):
 
 def write_trip(path, style="moderate", road="city", minutes=5, seed=0, day=0, vehicle="saloon"):
     write_table(path, [dated(simulated(style, road, minutes, seed, vehicle), day)])
+    return path
+
+
+def write_other_model(path, cycle="ftp72"):
+    """A format 1 bundle, for which the shipped network scores under another identity."""
+    speed_kmh = built_in_cycle(cycle).speed_kmh.tolist()
+    manifest = {"format": 1, "training": {}, "cycle_name": cycle, "cycle_speed_kmh": speed_kmh}
+    with zipfile.ZipFile(path, "w") as bundle:
+        bundle.writestr("manifest.json", json.dumps(manifest))
+        bundle.writestr("model.onnx", b"")
     return path
 
 

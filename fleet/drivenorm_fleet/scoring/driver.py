@@ -1,6 +1,6 @@
 """One driver's logs to that driver's results."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -117,7 +117,8 @@ def _queues(logs: Sequence[Surveyed]) -> list[list[Surveyed]]:
 def _sound_trips(
     trips: Sequence[tuple[Log, TracedTrip]], problems: list[Problem]
 ) -> Iterator[tuple[Log, TracedTrip]]:
-    """Leave out a trip with a wrong signal, and a trip that another format holds too."""
+    """Leave out a trip with a wrong speed, and a trip that another log holds too."""
+    fullest_stores = _fullest_stores(trips)
     first_files: dict[tuple[float, ...], str] = {}
     for log, traced in trips:
         trip, sums = traced.trip, traced.trip.tally[0]
@@ -125,12 +126,23 @@ def _sound_trips(
         identity = (trip.start_s, trip.end_s, *map(round, totals))
         if fault := find_speed_fault(sums):
             problems.append(Problem(log.name, f"one trip. {fault}"))
-        elif first_files.setdefault(identity, log.name) != log.name:
-            problems.append(
-                Problem(log.name, f"one trip, which is in {first_files[identity]} too.")
-            )
-        else:
+            continue
+        counted_in = fullest_stores.get(traced.stored_id, log.name)
+        if counted_in == log.name:
+            counted_in = first_files.setdefault(identity, log.name)
+        if counted_in == log.name:
             yield log, traced
+        else:
+            problems.append(Problem(log.name, f"one trip, which is in {counted_in} too."))
+
+
+def _fullest_stores(trips: Sequence[tuple[Log, TracedTrip]]) -> dict[str | None, str]:
+    """For each stored trip, the copy of its store that holds the most of it."""
+    ticks: dict[str, Counter[str]] = defaultdict(Counter)
+    for log, traced in trips:
+        if traced.stored_id:
+            ticks[traced.stored_id][log.name] += int(traced.trip.tally["ticks"].item())
+    return {stored_id: by_store.most_common(1)[0][0] for stored_id, by_store in ticks.items()}
 
 
 def _are_dated(trips: Sequence[Trip]) -> bool:

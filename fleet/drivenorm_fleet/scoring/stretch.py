@@ -13,11 +13,11 @@ import numpy as np
 
 from drivenorm.model.parts import Model
 from drivenorm.pipeline.signals import BREAK, TIME, TRIP_TIMEOUT_S, Rows
-from drivenorm.pipeline.trips import Trip
 from drivenorm.sources.recording import MAX_OVERLAP_S, Recording
 from drivenorm.store.reader import is_store, read_samples, read_trips
 from drivenorm_fleet.roster import Log, Problem
 from drivenorm_fleet.scoring.cache import Cache, key_of
+from drivenorm_fleet.scoring.matching import is_cut_short, match_trips
 from drivenorm_fleet.scoring.survey import Content, problem_of
 from drivenorm_fleet.scoring.traces import TracedTrip, TracingPipeline
 
@@ -97,31 +97,33 @@ def _left_open(batches: Iterable[Rows], stretch: Stretch) -> Iterator[Rows]:
 
 
 def _read_store(log: Log, tracer: TracingPipeline, stretch: Stretch) -> list[str]:
-    """Count each stored trip once. Its samples give its trace, and its sums under another model."""
-    records = [
-        each for each in read_trips(log.path) if log.only_driver in (None, each.driver or "")
-    ]
-    # A logger's clock may restart, and no model changes a distance, so that tells trips apart.
-    replayed = tracer.feed(chain(read_samples(log.path), [BREAK]), 0)
-    by_distance = {_distance_m(traced.trip): traced for traced in replayed}
-    lost_count = 0
-    for record in records:
-        traced = by_distance.get(_distance_m(record.trip))
-        if record.scored.model == tracer.pipeline.model.identity:
-            stretch.trips.append(TracedTrip(record.trip, traced.trace if traced else b"", 0))
-        elif traced:
-            rescored = replace(record.trip, tally=traced.trip.tally)
-            stretch.trips.append(replace(traced, trip=rescored))
+    """Score each stored trip from its samples, or else from its sums if they are this model's."""
+    replayed = list(tracer.feed(chain(read_samples(log.path), [BREAK]), 0))
+    records = read_trips(log.path)  # second, so that a running logger adds no samples without one
+    matches = match_trips([each.trip for each in records], [each.trip for each in replayed])
+    warnings: set[str] = set()
+    lost_count = cut_count = 0
+    for at, record in enumerate(records):
+        if log.only_driver not in (None, record.driver or ""):
+            continue
+        warnings.update(record.counts.warnings())
+        own = [replayed[position] for position in matches.get(at, [])]
+        is_lost = at not in matches
+        is_cut = bool(own) and is_cut_short(record.trip, [each.trip for each in own])
+        if (is_lost or is_cut) and record.scored.model == tracer.pipeline.model.identity:
+            own = [TracedTrip(record.trip, b"", 0)]
         else:
-            lost_count += 1
-    warnings = sorted({text for record in records for text in record.counts.warnings()})
+            lost_count += is_lost
+            cut_count += is_cut
+        stretch.trips += [replace(each, stored_id=record.id) for each in own]
     if lost_count:
-        warnings.append(
+        warnings.add(
             f"{lost_count} old trip(s) do not count: their samples are gone, "
             "and their sums come from another model."
         )
-    return warnings
-
-
-def _distance_m(trip: Trip) -> float:
-    return round(float(trip.tally["distance_m"].item()), 3)
+    if cut_count:
+        warnings.add(
+            f"{cut_count} old trip(s) count only in part: some of their samples are gone, "
+            "and their sums come from another model."
+        )
+    return sorted(warnings)

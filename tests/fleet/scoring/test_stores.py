@@ -1,34 +1,58 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 
-from drivenorm.api import load_model
+from drivenorm.api import load_model, score_path
 from drivenorm.live.config import Settings
 from drivenorm.live.recorder import Recorder
+from drivenorm.pipeline.stream import Pipeline
+from drivenorm.sources.recording import Recording
 from drivenorm.store.reader import read_trips
 from drivenorm.store.schema import DATABASE_NAME
 from drivenorm.store.writer import StoreWriter
-from standins.releases import variant
+from drivenorm_fleet.roster import Log
+from drivenorm_fleet.scoring.cache import Cache
+from drivenorm_fleet.scoring.stretch import first_stretch
+from drivenorm_fleet.scoring.survey import Content
+from fleets import write_other_model
 from standins.vehicle import drive, receptions
 
+# Simulated driving, logged by a drivenorm with store format 1, in three runs that each start at the
+# same time: ann, with a 2 s gap; bob, until the power was cut; and ann's two trips, between which
+# the clock was set a day ahead. Each trip lasts 150 s, and its samples take about 9 rows.
+FORMAT_1_STORE = Path(__file__).with_name("format-1-store.sqlite")
 
-def log_trip(store, driver=None, seed=0):
+
+def log_trip(store, driver=None, seed=0, on_commit=lambda: None):
     """Every trip starts at the same time, as on a logger without a clock battery."""
     recorder = Recorder(Settings(vehicle="demo").plan(), load_model(), driver)
     with closing(StoreWriter(store, 10**9, print, fills_outbox=False)) as writer:
         for reception, now_s in receptions(drive(3, seed), 30):
             recorder.take(reception, now_s)
             writer.commit(recorder.checkpoint())
+            on_commit()
         recorder.close()
         writer.commit(recorder.changes)
 
 
 @pytest.fixture
 def other_model(tmp_path):
-    (tmp_path / "other.bundle").write_bytes(variant("other"))
-    return "--model", tmp_path / "other.bundle"
+    return "--model", write_other_model(tmp_path / "other.bundle")
+
+
+@pytest.fixture
+def old_store(logs):
+    (logs / "van").mkdir(parents=True)
+    return Path(shutil.copy(FORMAT_1_STORE, logs / "van" / DATABASE_NAME)).parent
+
+
+def drop_samples(store, row_count):
+    with closing(sqlite3.connect(store / DATABASE_NAME)) as database, database:
+        database.execute("DELETE FROM samples WHERE number <= ?", (row_count,))
 
 
 def test_a_store_counts_each_trip_once_also_beside_an_older_copy(fleet, logs, other_model):
@@ -41,16 +65,60 @@ def test_a_store_counts_each_trip_once_also_beside_an_older_copy(fleet, logs, ot
     assert rescored["aggin"] == pytest.approx(row["aggin"], rel=1e-5)
 
 
-def test_a_trip_whose_samples_are_gone_counts_under_its_own_model(fleet, logs, other_model):
+def test_a_copy_taken_in_mid_trip_adds_nothing(fleet, logs):
+    def copy_once():
+        if read_trips(logs / "ann/whole") and not (logs / "ann/early").exists():
+            shutil.copytree(logs / "ann/whole", logs / "ann/early")
+
+    log_trip(logs / "ann/whole", on_commit=copy_once)
+    outcome, [record] = fleet(), read_trips(logs / "ann/whole")
+    assert outcome.rows["ann"]["distance_km"] == record.result.distance_km
+    assert "ann/early: left out: one trip, which is in ann/whole too" in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("row_count", "trip_count", "warning"),
+    [(3, 2, "1 old trip(s) count only in part"), (8, 1, "1 old trip(s) do not count")],
+)
+def test_a_trip_whose_samples_are_gone_counts_under_its_own_model(
+    fleet, logs, other_model, row_count, trip_count, warning
+):
     log_trip(logs / "ann")
     log_trip(logs / "ann", seed=1)
     expected = fleet().rows["ann"]
-    with closing(sqlite3.connect(logs / "ann" / DATABASE_NAME)) as database, database:
-        database.execute("DELETE FROM samples WHERE number <= 3")
+    drop_samples(logs / "ann", row_count)
     assert fleet().rows["ann"] == expected
     outcome = fleet(*other_model)
-    assert outcome.rows["ann"]["trips"] == 1
-    assert "1 old trip(s) do not count" in outcome.err
+    assert outcome.rows["ann"]["trips"] == trip_count
+    assert outcome.rows["ann"]["distance_km"] == score_path(logs / "ann").distance_km
+    assert warning in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("row_count", "drivers"),
+    [(0, "ann bob ann ann"), (5, "ann bob ann ann"), (9, "bob ann ann"), (13, "bob ann ann")],
+)
+def test_an_old_store_is_rescored_with_its_drivers(fleet, old_store, tmp_path, row_count, drivers):
+    assert [each.status for each in read_trips(old_store)].count("recovered") == 1
+    drop_samples(old_store, row_count)
+    outcome, replayed = fleet(), score_path(old_store).trips
+    found = pq.read_table(tmp_path / "out/trips.parquet").to_pylist()
+    names = ("distance_km", "relative_aggin", "aggin", "model")
+    assert {(trip["driver"], *(trip[name] for name in names)) for trip in found} == {
+        (driver, *(getattr(trip, name) for name in names))
+        for driver, trip in zip(drivers.split(), replayed, strict=True)
+    }
+    assert ("old trip(s)" in outcome.err) == (row_count > 0)
+
+
+def test_a_rescored_trip_has_this_models_events_and_telling_accelerations(old_store):
+    queue = [(Log(old_store, "van", "", None), Content("", 0))]
+    trips = first_stretch(queue, load_model(), Cache(None)).stretch.trips
+    found = [(each.trip.events, each.trip.accelerations) for each in trips]
+    replayed = Pipeline(load_model()).feed_whole(Recording(old_store, None).samples())
+    assert found == [(each.events, each.accelerations) for each in replayed]
+    assert all(each.trace and each.trip.accelerations for each in trips)
+    assert any(each.trip.events for each in trips)
 
 
 def test_a_shared_vehicle_gives_each_trip_to_its_driver(fleet, logs):
