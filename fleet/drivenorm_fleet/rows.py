@@ -7,11 +7,15 @@ from drivenorm.pipeline.result import Result
 from drivenorm_fleet.groups import Group
 from drivenorm_fleet.roster import Seat
 from drivenorm_fleet.scoring.driver import ScoredTrip
-from drivenorm_fleet.standings import GRADES, STYLES, Standing
+from drivenorm_fleet.standings import Standing
 
 Row: TypeAlias = dict[str, object]
 
-_SCORES = ("aggin", "aggin_low", "aggin_high", "raw_aggin", "relative_aggin")
+_SCORES = (
+    *("aggin", "aggin_low", "aggin_high", "raw_aggin"),
+    *("relative_aggin", "relative_low", "relative_high"),
+    *("percentile", "percentile_low", "percentile_high"),
+)
 _AMOUNTS = ("distance_km", "duration_s", "evidence_s", "coverage")
 _HABITS = (
     *("harsh_accelerations_per_100km", "harsh_brakings_per_100km"),
@@ -24,12 +28,13 @@ TRIP_COLUMNS: dict[str, type] = {
     "start_utc": datetime,
     **dict.fromkeys(("start_s", "end_s", *_SCORES, *_AMOUNTS, *_HABITS), float),
     **{f"fuel_{name}": float for name in _FUEL},
-    **dict.fromkeys(("style", "unusual", "reason", "warnings", "model"), str),
+    **dict.fromkeys(("style", "grade", "unusual", "reason", "warnings", "model"), str),
 }
 GROUP_COLUMNS = (
     *("group", "drivers", "distance_km"),
     *("relative_aggin", "relative_aggin_low", "relative_aggin_high"),
     *("fuel_modelled_index", "fuel_modelled_index_low", "fuel_modelled_index_high"),
+    *("relative_low", "relative_high", "percentile", "grade"),
 )
 
 
@@ -41,23 +46,20 @@ def trip_row(seat: Seat, trip: ScoredTrip) -> Row:
         "group": trip.group,
         "file": trip.file,
         "start_utc": trip.start,
-        **_pick(result, ("start_s", "end_s", "style", "unusual", *_SCORES)),
+        **_pick(result, ("start_s", "end_s", "style", "grade", "unusual", *_SCORES)),
         **_facts(result),
     }
 
 
 def driver_row(standing: Standing) -> Row:
-    driver, style, grade, rank = standing.driver, standing.style, standing.grade, standing.rank
+    driver, rank = standing.driver, standing.rank
     return {
         "driver": driver.seat.driver,
-        **_pick(driver.result, _SCORES),
-        "style": style and STYLES[style.likely],
-        "style_from": style and ("k-means" if standing.is_clustered else "limits"),
-        "grade": grade and GRADES[grade.likely],
+        **_pick(driver.result, (*_SCORES, "style", "grade")),
         "rank": rank and rank.likely,
         "rank_best": rank and rank.best,
         "rank_worst": rank and rank.worst,
-        "raw_rank": standing.raw_rank,
+        "raw_rank": standing.raw_rank and standing.raw_rank.place,
         "thin_data": rank is None,
         "trend": standing.trend,
         "vehicle": driver.seat.vehicle,
@@ -69,9 +71,12 @@ def driver_row(standing: Standing) -> Row:
 
 
 def group_row(group: Group) -> Row:
-    means = (group.relative_aggin, group.fuel_index)
-    figures = [value for mean in means for value in _pick(mean, ("value", "low", "high")).values()]
-    values = (group.name, group.driver_count, group.distance_km, *figures)
+    relative, low, high = _pick(group.relative_aggin, ("value", "low", "high")).values()
+    values = (
+        *(group.name, group.driver_count, group.distance_km, relative, low, high),
+        *_pick(group.fuel_index, ("value", "low", "high")).values(),
+        *(low, high, group.percentile, group.grade),
+    )
     return dict(zip(GROUP_COLUMNS, values, strict=True))
 
 

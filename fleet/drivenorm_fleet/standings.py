@@ -1,125 +1,111 @@
-"""Where each driver stands, and how sure that is.
+"""Where each driver stands in the fleet, and how sure that is.
 
-Drivers are ranked only against others of their vehicle model, and two drivers differ only if
-their intervals do not overlap. So a place, a grade and a style are each a range.
+Places follow relative AggIn, which is the same in any vehicle. Two drivers differ only if their
+intervals do not overlap, so a place is a range. Grades and styles are the results' own.
 """
 
-import statistics
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, cast, get_args
+from typing import Literal, TypeAlias, cast
 
-from drivenorm.pipeline.result import AGGRESSIVE_FROM, MODERATE_FROM, Result, Style
+from drivenorm.pipeline.grading import grade_of
+from drivenorm.pipeline.result import Result
+from drivenorm_fleet.roster import Seat
 from drivenorm_fleet.scoring.driver import Driver
-from drivenorm_fleet.styles import style_limits
 
 Trend: TypeAlias = Literal["calmer", "harsher", "no clear change"]
 
-GRADES = "ABCDE"
-STYLES: tuple[Style, ...] = get_args(Style)
-MIN_SOLID_EVIDENCE_S, MIN_SOLID_COVERAGE = 120, 0.5
-
-# Even steps of relative AggIn, in which B and D straddle the limits between the styles.
-_HALF_STEP = (AGGRESSIVE_FROM / MODERATE_FROM) ** 0.25
-GRADE_LIMITS = [
-    limit * _HALF_STEP**side for limit in (MODERATE_FROM, AGGRESSIVE_FROM) for side in (-1, 1)
-]
+MIN_SOLID_EVIDENCE_S = 120
 
 
 @dataclass(frozen=True)
-class Range:
-    """A position on some scale: at the score, and at both ends of its interval."""
+class Rank:
+    """A place, with 1 the calmest: at the score, and at both ends of its interval."""
 
     likely: int
     best: int
     worst: int
+    among: int
+
+
+@dataclass(frozen=True)
+class RawRank:
+    """The place by the pedal as driven, among those who have the same pedal."""
+
+    place: int
+    by_score: Rank  # among the same drivers
+
+    @property
+    def is_misplaced(self) -> bool:
+        return not self.by_score.best <= self.place <= self.by_score.worst
 
 
 @dataclass(frozen=True)
 class Standing:
     driver: Driver
-    style: Range | None = None  # into STYLES
-    is_clustered: bool = False  # or else the style comes from fixed limits
     # Thin data gets none of the following.
-    grade: Range | None = None  # into GRADES
-    rank: Range | None = None  # 1 is the calmest
-    raw_rank: int | None = None
-    peer_count: int = 0
-    trend: Trend | None = None
+    rank: Rank | None
+    raw_rank: RawRank | None
+    trend: Trend | None
 
     @property
     def needs_coaching(self) -> bool:
-        """Even a calm fleet has a top cluster, so the style alone is not enough."""
-        if not (self.grade and self.style):
-            return False
-        is_aggressive = STYLES[self.style.best] == "aggressive"
-        return GRADES[self.grade.best] in ("CDE" if is_aggressive else "DE")
-
-    @property
-    def is_misplaced_raw(self) -> bool:
-        """Whether the raw pedal gives a place that the score rules out."""
-        rank = self.rank
-        return bool(rank and self.raw_rank not in range(rank.best, rank.worst + 1))
+        low = self.driver.result.percentile_low
+        return self.rank is not None and low is not None and grade_of(low) in ("D", "E")
 
 
 def is_solid(result: Result) -> bool:
-    is_enough = result.evidence_s >= MIN_SOLID_EVIDENCE_S and result.coverage >= MIN_SOLID_COVERAGE
-    return is_enough and result.aggin is not None
+    return result.grade is not None and result.evidence_s >= MIN_SOLID_EVIDENCE_S
 
 
 def find_standings(drivers: Sequence[Driver]) -> list[Standing]:
-    """By vehicle model, and calmest first; then thin data, then drivers without a score."""
+    """Calmest first; then thin data, then drivers without a score."""
+
+    def order(driver: Driver) -> tuple[bool, bool, float]:
+        result = driver.result
+        return not is_solid(result), result.grade is None, result.relative_aggin or 0
+
+    solid = [driver for driver in drivers if is_solid(driver.result)]
+    ranks, raw_ranks = _ranks(solid), _raw_ranks(solid)
+    return [
+        Standing(driver, ranks.get(driver.seat), raw_ranks.get(driver.seat), _trend(driver))
+        for driver in sorted(drivers, key=order)
+    ]
+
+
+def _ranks(drivers: Sequence[Driver]) -> dict[Seat, Rank]:
+    intervals = {driver.seat: _interval(driver.result) for driver in drivers}
+    scores, lows, highs = (sorted(each[at] for each in intervals.values()) for at in range(3))
+    return {
+        seat: Rank(
+            likely=1 + bisect_left(scores, score),
+            best=1 + bisect_left(highs, low),
+            worst=bisect_right(lows, high),
+            among=len(drivers),
+        )
+        for seat, (score, low, high) in intervals.items()
+    }
+
+
+def _raw_ranks(drivers: Sequence[Driver]) -> dict[Seat, RawRank]:
     by_vehicle = defaultdict(list)
     for driver in drivers:
-        by_vehicle[driver.seat.vehicle].append(driver)
-    return [standing for _, own in sorted(by_vehicle.items()) for standing in _among_peers(own)]
-
-
-def _among_peers(drivers: list[Driver]) -> list[Standing]:
-    scored = [driver for driver in drivers if driver.result.aggin]
-    unscored = [Standing(driver) for driver in drivers if not driver.result.aggin]
-    if not scored:
-        return unscored
-    scored.sort(key=lambda driver: (not is_solid(driver.result), driver.result.aggin))
-    solid = [driver.result for driver in scored if is_solid(driver.result)]
-    scores, lows, highs = (sorted(_interval(result)[at] for result in solid) for at in range(3))
-    raws = sorted(result.raw_aggin or 0 for result in solid)
-    # What the cycle takes in this model. One figure for all keeps grades in the order of scores.
-    cycle_aggin = statistics.median(
-        _interval(result)[0] / (result.relative_aggin or 1)
-        for result in solid or [driver.result for driver in scored]
-    )
-    clustered = style_limits(scores)
-    styles = clustered or [limit * cycle_aggin for limit in (MODERATE_FROM, AGGRESSIVE_FROM)]
-    grades = [limit * cycle_aggin for limit in GRADE_LIMITS]
-
-    def standing(driver: Driver) -> Standing:
-        score, low, high = interval = _interval(driver.result)
-        style = Range(*(bisect_right(styles, each) for each in interval))
-        if not is_solid(driver.result):
-            return Standing(driver, style, bool(clustered))
-        return Standing(
-            driver,
-            style,
-            bool(clustered),
-            grade=Range(*(bisect_right(grades, each) for each in interval)),
-            rank=Range(
-                likely=1 + bisect_left(scores, score),
-                best=1 + bisect_left(highs, low),
-                worst=bisect_right(lows, high),
-            ),
-            raw_rank=1 + bisect_left(raws, driver.result.raw_aggin or 0),
-            peer_count=len(solid),
-            trend=_trend(driver),
-        )
-
-    return [*map(standing, scored), *unscored]
+        if driver.result.raw_aggin is not None:
+            by_vehicle[driver.seat.vehicle].append(driver)
+    found = {}
+    for peers in by_vehicle.values():
+        raws, ranks = sorted(peer.result.raw_aggin or 0 for peer in peers), _ranks(peers)
+        for peer in peers:
+            place = 1 + bisect_left(raws, peer.result.raw_aggin or 0)
+            found[peer.seat] = RawRank(place, ranks[peer.seat])
+    return found
 
 
 def _interval(result: Result) -> tuple[float, float, float]:
-    return cast(tuple[float, float, float], (result.aggin, result.aggin_low, result.aggin_high))
+    interval = (result.relative_aggin, result.relative_low, result.relative_high)
+    return cast(tuple[float, float, float], interval)
 
 
 def _trend(driver: Driver) -> Trend | None:

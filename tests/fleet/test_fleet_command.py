@@ -3,37 +3,100 @@ import gzip
 import os
 import shutil
 
+import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from drivenorm.api import score_path
+from drivenorm.pipeline.grading import grade_of
 from drivenorm.table_writer import write_table
+from drivenorm_fleet.scoring import batch, cache
 from drivenorm_training.simulator.can_log import write_can_log
 from drives import simulated
-from fleets import FIRST_DAY_S, contents, dated, read_csv, write_manifest, write_trip
-from standins.releases import variant
+from fleets import (
+    FIRST_DAY_S,
+    contents,
+    dated,
+    read_csv,
+    write_manifest,
+    write_other_model,
+    write_trip,
+)
 from tracks import HILL_GPX, HILL_KM, HILL_KMH
 
+GRADING = ("grade", "style", "percentile")
+SCORES = ("relative_aggin", "relative_low", "relative_high", "aggin", "aggin_low", "aggin_high")
 
-def test_the_styles_are_recovered_and_the_calmest_come_first(depot_output):
+
+def picked(row, names=(*GRADING, *SCORES, "raw_aggin", "distance_km")):
+    return {name: row[name] for name in names}
+
+
+def test_the_styles_are_told_apart_and_the_calmest_come_first(depot_output):
     *solid, newcomer = read_csv(depot_output / "drivers.csv")
     styles = [row["driver"].partition("-")[0] for row in solid]
-    assert sum(row["style"] == style for row, style in zip(solid, styles, strict=True)) >= 7
+    simulated_order = ["mild"] * 3 + ["moderate"] * 3 + ["aggressive"] * 3
+    assert sum(one == other for one, other in zip(styles, simulated_order, strict=True)) >= 7
     assert (styles[0], styles[-1]) == ("mild", "aggressive")
+    assert (solid[0]["style"], solid[-1]["style"]) == ("mild", "aggressive")
     assert [int(row["rank"]) for row in solid] == list(range(1, 10))
-    assert (newcomer["thin_data"], newcomer["rank"], newcomer["grade"]) == ("True", "", "")
+    assert (newcomer["thin_data"], newcomer["rank"]) == ("True", "")
+    assert newcomer["grade"] == grade_of(float(newcomer["percentile"]))
 
 
 def test_a_driver_and_each_trip_get_what_replay_gives(cli, depot, depot_output):
     [replayed] = cli("replay", depot / "moderate-4", "--json").json
     [row] = (row for row in read_csv(depot_output / "drivers.csv") if row["driver"] == "moderate-4")
-    for name in ("aggin", "aggin_low", "aggin_high", "raw_aggin", "relative_aggin", "distance_km"):
-        assert float(row[name]) == replayed[name]
+    assert picked(row) == {name: str(value) for name, value in picked(replayed).items()}
     trips = pq.read_table(depot_output / "trips.parquet").to_pylist()
     own = [trip for trip in trips if trip["driver"] == "moderate-4"]
     assert len(trips) == 19
-    assert [trip["aggin"] for trip in own] == [trip["aggin"] for trip in replayed["trips"]]
+    assert list(map(picked, own)) == list(map(picked, replayed["trips"]))
     assert own[0]["file"] == "moderate-4/city.csv.gz"
     assert own[0]["start_utc"].timestamp() == FIRST_DAY_S
+
+
+def test_a_grade_depends_on_neither_colleagues_nor_the_cycle(fleet, logs, depot_output, tmp_path):
+    [row] = (row for row in read_csv(depot_output / "drivers.csv") if row["driver"] == "moderate-4")
+    for day, road in enumerate(("city", "suburb")):
+        write_trip(logs / f"alone/{road}.csv.gz", "moderate", road, 20, 4, day)
+    expected = picked(row, GRADING) | {"percentile": float(row["percentile"])}
+    assert picked(fleet().rows["alone"], GRADING) == expected
+    other = fleet("--model", write_other_model(tmp_path / "us06.bundle", "us06")).rows["alone"]
+    assert picked(other, GRADING) == expected
+    assert other["relative_aggin"] < 0.9 * float(row["relative_aggin"])
+
+
+def test_one_kind_of_road_is_enough_for_a_grade_and_a_place(fleet, logs):
+    for road in ("motorway", "jam", "city"):
+        write_trip(logs / road / "a.csv", road=road, minutes=30)
+    rows = fleet().rows
+    widths = {name: row["relative_high"] / row["relative_low"] for name, row in rows.items()}
+    assert rows["motorway"]["coverage"] < 0.5
+    assert [row["rank"] for row in rows.values() if row["grade"]] == [1, 2, 3]
+    assert widths["motorway"] > widths["city"]
+
+
+def test_speed_alone_gives_the_grade_and_the_place(fleet, logs):
+    rows = dated(simulated(minutes=20))
+    write_table(logs / "pedal/a.csv", [rows])
+    write_table(logs / "speed/a.csv", [rows * [1, 1, np.nan, np.nan, np.nan, np.nan]])
+    pedal, speed = (fleet().rows[name] for name in ("pedal", "speed"))
+    names = (*GRADING, "relative_aggin", "rank", "thin_data")
+    assert picked(speed, names) == picked(pedal, names)
+    assert (speed["rank"], pedal["raw_rank"]) == (1, 1)
+    assert set(picked(speed, ("aggin", "raw_aggin", "raw_rank", "coast_share")).values()) == {None}
+
+
+def test_a_trip_with_a_faulty_pedal_keeps_its_motion(fleet, logs):
+    for driver, pedal_scale in (("sound", 1), ("faulty", 0.01)):
+        write_trip(logs / driver / "a.csv", day=pedal_scale == 1)
+        rows = simulated(seed=1) * [1, 1, pedal_scale, 1, 1, 1]
+        write_table(logs / driver / "b.csv", [dated(rows, day=2)])
+    rows = fleet().rows
+    assert rows["faulty"]["trips"] == 2
+    assert rows["faulty"]["relative_aggin"] == pytest.approx(rows["sound"]["relative_aggin"])
+    assert rows["faulty"]["aggin"] == pytest.approx(score_path(logs / "faulty/a.csv").aggin)
 
 
 def test_groups_are_compared_when_they_have_enough_drivers(depot_output):
@@ -44,16 +107,21 @@ def test_groups_are_compared_when_they_have_enough_drivers(depot_output):
         "3",
     )
     assert float(mild["fuel_modelled_index"]) < float(aggressive["fuel_modelled_index"])
-    assert (new["group"], new["relative_aggin"]) == ("new town", "")
+    assert (mild["grade"], aggressive["grade"]) == ("A", "E")
+    assert (new["group"], new["relative_aggin"], new["grade"]) == ("new town", "", "")
 
 
-def test_real_drivers_get_what_replay_gives(cli, fleet, shared):
-    root = shared / "data/drives/colt"
-    rows = fleet(root=root).rows
-    assert len(rows) == 4
+def test_real_drivers_get_what_replay_gives(cli, fleet, shared, logs):
+    logs.mkdir()
+    cars = [shared / "data/speeds/michigan-cars" / name for name in ("car004", "car012")]
+    for folder in (*(shared / "data/drives/colt").glob("driver*"), *cars):
+        (logs / folder.name).symlink_to(folder)
+    rows = fleet().rows
+    assert [row["rank"] for row in rows.values()] == [1, 2, 3, 4, 5, 6]
     for driver, row in rows.items():
-        [replayed] = cli("replay", root / driver, "--json").json
-        assert row["aggin"] == pytest.approx(replayed["aggin"], rel=1e-9)
+        [replayed] = cli("replay", logs / driver, "--json").json
+        assert picked(row, GRADING) == picked(replayed, GRADING)
+        assert picked(row, SCORES) == pytest.approx(picked(replayed, SCORES), rel=1e-9)
 
 
 def test_a_real_drive_split_over_mf4_files_gets_what_replay_gives(cli, fleet, shared, logs):
@@ -137,8 +205,19 @@ def test_a_rerun_scores_only_what_changed(fleet, logs, tmp_path):
     assert (second.stat().st_size, second.read_text() == text) == (stamp.st_size, False)
     assert "Scored 1 log(s); 1 were" in fleet().err
 
-    (tmp_path / "other.bundle").write_bytes(variant("other"))
-    assert "Scored 2 log(s); 0 were" in fleet("--model", tmp_path / "other.bundle").err
+    other_model = write_other_model(tmp_path / "other.bundle")
+    assert "Scored 2 log(s); 0 were" in fleet("--model", other_model).err
+
+
+def test_what_another_version_cached_is_neither_used_nor_kept(fleet, logs, tmp_path, monkeypatch):
+    write_trip(logs / "ann/a.csv")
+    with monkeypatch.context() as patched:
+        for module in (batch, cache):
+            patched.setattr(module, "code_digest", lambda: "earlier")
+        fleet()
+    entries = list((tmp_path / "out/.drivenorm-cache").iterdir())
+    assert "Scored 1 log(s); 0 were" in fleet().err
+    assert [entry.exists() for entry in entries] == [False, False]
 
 
 def test_another_profile_is_scored_again(fleet, logs):

@@ -72,5 +72,5 @@ def test_a_driver_gets_a_row_for_each_vehicle_model(fleet, logs):
     rows = [("a.log", "ann", "", "demo"), ("b.csv", "ann", "van", ""), ("c.csv", "ann", "van", "")]
     write_manifest(logs / "manifest.csv", rows, ("file", "driver", "vehicle", "profile"))
     outcome = fleet()
-    assert [(row["vehicle"], row["trips"]) for row in outcome.json] == [("demo", 1), ("van", 1)]
+    assert {row["vehicle"]: row["trips"] for row in outcome.json} == {"demo": 1, "van": 1}
     assert "c.csv: left out: No such file" in outcome.err

@@ -7,7 +7,6 @@ file and driver, and optionally vehicle, profile and group. A rerun skips what i
 import argparse
 import sys
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,7 +58,7 @@ def run(args: argparse.Namespace) -> None:
 
     model = load_model(args.model)
     fleet = _score(_read_roster(args), (args.model or SHIPPED_BUNDLE).read_bytes(), args)
-    standings, groups = find_standings(fleet.drivers), compare_groups(fleet.drivers)
+    standings, groups = find_standings(fleet.drivers), compare_groups(fleet.drivers, model)
     rows = [driver_row(standing) for standing in standings]
     write_csv(args.output / DRIVERS, list(rows[0]), rows)
     write_csv(args.output / GROUPS, GROUP_COLUMNS, [group_row(group) for group in groups])
@@ -137,15 +136,9 @@ def _score(roster: "Roster", bundle: bytes, args: argparse.Namespace) -> "Fleet"
 
 
 def _print_standings(standings: "list[Standing]") -> None:
-    """With the fleet's styles, which need not be those that a driver alone would get."""
-    from drivenorm_fleet.standings import STYLES
-
     def named(standing: "Standing") -> "tuple[str, Result]":
         seat, result = standing.driver.seat, standing.driver.result
-        notes = [seat.vehicle, "thin data" if result.aggin and not standing.rank else ""]
-        name = seat.driver + "".join(f" ({text})" for text in notes if text)
-        return name, replace(
-            result, style=STYLES[standing.style.likely] if standing.style else None
-        )
+        notes = [seat.vehicle, "thin data" if result.grade and not standing.rank else ""]
+        return seat.driver + "".join(f" ({text})" for text in notes if text), result
 
     print_scores("driver", map(named, standings))

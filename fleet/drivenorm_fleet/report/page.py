@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from operator import attrgetter
@@ -14,20 +13,22 @@ import numpy as np
 from drivenorm.cli.console import printable
 from drivenorm.files import replacing
 from drivenorm.model.parts import Model
+from drivenorm.pipeline.grading import GRADE_CUTS, GRADES, grade_of, style_of
+from drivenorm.pipeline.result import Result
 from drivenorm.pipeline.tally import BAND_COUNT
-from drivenorm_fleet import standings as scales
 from drivenorm_fleet.groups import MIN_DRIVERS, Group
 from drivenorm_fleet.report.trips import packed
 from drivenorm_fleet.scoring.batch import Fleet
-from drivenorm_fleet.standings import Standing
+from drivenorm_fleet.standings import MIN_SOLID_EVIDENCE_S, RawRank, Standing
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _PLOTLY = resources.files("plotly") / "package_data" / "plotly.min.js"
 _MAX_PROBLEMS = 2000
-_COMPARED = (
-    *("aggin", "band_ntp_pct", "fuel.modelled_index", "habits.idle_share", "habits.coast_share"),
+_OF_THE_MOTION = (
+    *("relative_aggin", "fuel.modelled_index", "habits.idle_share"),
     *("habits.harsh_accelerations_per_100km", "habits.harsh_brakings_per_100km"),
 )
+_OF_THE_PEDAL = ("aggin", "band_ntp_pct", "habits.coast_share")
 
 
 def write_report(
@@ -41,7 +42,8 @@ def write_report(
         lstrip_blocks=True,
     )
     environment.filters["printable"] = printable
-    environment.globals |= {"scales": scales, "log": np.log, "interp": np.interp}
+    environment.globals |= {"grade_of": grade_of, "grade_cuts": GRADE_CUTS}
+    environment.globals |= {"log": np.log, "interp": np.interp, "solid_s": MIN_SOLID_EVIDENCE_S}
     environment.globals |= {"min_group_drivers": MIN_DRIVERS, "max_problems": _MAX_PROBLEMS}
     script, plotly = (_TEMPLATES / "report.js").read_text("utf-8"), _PLOTLY.read_bytes()
     typical = _typical_drivers(standings)
@@ -64,30 +66,32 @@ def write_report(
         file.writelines(part.encode() for part in parts)
 
 
-def _bar_ends(standings: Sequence[Standing]) -> dict[str, tuple[float, float]]:
-    """Each vehicle model has its own scale, which thin data sets only if there is no other."""
-    ends: dict[str, tuple[float, float]] = {}
-    for standing in standings:  # thin data comes last
-        vehicle, result = standing.driver.seat.vehicle, standing.driver.result
-        if result.aggin_low and result.aggin_high and (standing.rank or vehicle not in ends):
-            low, high = ends.get(vehicle, (np.inf, 0))
-            ends[vehicle] = min(low, result.aggin_low), max(high, result.aggin_high)
-    return ends
+def _bar_ends(standings: Sequence[Standing]) -> tuple[float, float] | None:
+    """Thin data sets the scale only if there is no other."""
+    ranked = [each for each in standings if each.rank]
+    results = [each.driver.result for each in ranked or standings]
+    ends = [end for each in results for end in (each.relative_low, each.relative_high) if end]
+    return (min(ends), max(ends)) if ends else None
 
 
 def _typical_drivers(standings: Sequence[Standing]) -> dict[str, dict[str, object]]:
-    """The medians of each vehicle model that has drivers to compare."""
-    peers = defaultdict(list)
+    """For each vehicle model: the whole fleet's medians, and those of the model's own pedal."""
+    by_vehicle: dict[str, list[Result]] = {each.driver.seat.vehicle: [] for each in standings}
     for standing in standings:
-        if standing.peer_count > 1 and standing.driver.result.habits:
-            peers[standing.driver.seat.vehicle].append(standing.driver.result)
-    return {
-        vehicle: {
-            name.rpartition(".")[2]: np.median(list(map(attrgetter(name), own)), axis=0).tolist()
-            for name in _COMPARED
-        }
-        for vehicle, own in peers.items()
-    }
+        if standing.rank:
+            by_vehicle[standing.driver.seat.vehicle].append(standing.driver.result)
+    motion = _medians([result for own in by_vehicle.values() for result in own], _OF_THE_MOTION)
+    return {vehicle: motion | _medians(own, _OF_THE_PEDAL) for vehicle, own in by_vehicle.items()}
+
+
+def _medians(results: Sequence[Result], names: Sequence[str]) -> dict[str, object]:
+    """Of each figure that several drivers have."""
+    medians = {}
+    for name in names:
+        values = [value for value in map(attrgetter(name), results) if value is not None]
+        if len(values) > 1:
+            medians[name.rpartition(".")[2]] = np.median(values, axis=0).tolist()
+    return medians
 
 
 def _chart_data(
@@ -98,7 +102,7 @@ def _chart_data(
     return {
         "cycleKmh": model.cycle.speed_kmh.round(1).tolist(),
         "bandShapes": np.round(shapes, 3).tolist(),
-        "styles": scales.STYLES,
+        "styles": list(dict.fromkeys(map(style_of, GRADES))),
         "typical": typical,
         "drivers": [
             {
@@ -106,15 +110,20 @@ def _chart_data(
                 "name": each.driver.seat.driver,
                 "vehicle": each.driver.seat.vehicle,
                 "bands": np.round(each.driver.result.band_ntp_pct or (), 2).tolist(),
-                "rank": each.rank and (each.rank.likely, each.rank.best, each.rank.worst),
-                "rawRank": each.raw_rank if each.peer_count > 1 else None,
-                "isMisplacedRaw": each.is_misplaced_raw,
-                "score": round(each.driver.result.aggin or 0, 1),
-                "style": each.style and each.style.likely,
+                "score": round(each.driver.result.relative_aggin or 0, 2),
+                "style": each.driver.result.style if each.rank else None,
+                "raw": _raw_places(each.raw_rank),
             }
             for number, each in enumerate(standings, 1)
         ],
     }
+
+
+def _raw_places(raw: RawRank | None) -> dict[str, object] | None:
+    if not raw or raw.by_score.among < 2:
+        return None
+    by_score = (raw.by_score.likely, raw.by_score.best, raw.by_score.worst)
+    return {"place": raw.place, "byScore": by_score, "isMisplaced": raw.is_misplaced}
 
 
 def _sha256(content: bytes) -> str:

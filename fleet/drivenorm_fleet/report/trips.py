@@ -53,14 +53,14 @@ def pack_trips(trips: Sequence[ScoredTrip], budget_bytes: int) -> str:
 
 def _listing(at: int, trip: ScoredTrip) -> dict[str, object]:
     result = trip.result
-    interval = (result.aggin, result.aggin_low, result.aggin_high)
+    interval = (result.relative_aggin, result.relative_low, result.relative_high)
     return {
         "number": at + 1,
         "file": trip.file,
         "utc": trip.start and f"{trip.start:%Y-%m-%d %H:%M}",
         "km": round(result.distance_km, 1),
         "minutes": round(result.duration_s / 60),
-        "score": [round(each, 1) for each in interval if each] or None,
+        "score": [round(each, 2) for each in interval if each] or None,
         "unusual": result.unusual,
         "eventCount": len(result.events),
         "notes": [text for text in (result.reason, *result.warnings) if text],
@@ -77,12 +77,15 @@ def _view(trip: ScoredTrip, points: int) -> dict[str, object]:
     counts = np.add.reduceat(is_known, starts, dtype=float)
     sums = np.add.reduceat(values * is_known, starts, dtype=float)
     speed, pedal = np.where(counts, sums / counts.clip(1), -1).round().astype(int).T.tolist()
-    edges_s = np.flatnonzero(np.diff(~is_known.all(axis=1), prepend=False, append=False))
+    has_signal = is_known.any(axis=0)  # a pedal that was never logged leaves no gap
+    edges_s = np.flatnonzero(
+        np.diff(~is_known[:, has_signal].all(axis=1), prepend=False, append=False)
+    )
     start_s = trip.result.start_s or 0
     view = {
         "stepS": step_s,
         "speed": speed,
-        "pedal": pedal,
+        "pedal": pedal if has_signal[1] else None,
         "gapsS": edges_s.reshape(-1, 2).tolist(),
         "events": [
             (round(event.time_s - start_s), round(event.speed_kmh), event.acceleration_mps2 > 0)

@@ -10,7 +10,7 @@ from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
 
 from drivenorm.table_writer import write_table
-from drives import simulated
+from drives import scripted, simulated
 from fleets import read_csv, write_manifest, write_trip
 
 DESKTOP_PX, PHONE_PX = 1200, 360
@@ -79,6 +79,11 @@ def test_a_manager_sorts_finds_and_opens_a_driver_and_a_trip(page, depot_output)
     ranked = [row["driver"] for row in rows]
     page.open(depot_output / "report.html")
     assert page.texts("#ranking a") == ranked
+    assert page.texts("#ranking .grade") == [row["grade"] for row in rows]
+    assert page.texts("#ranking td:nth-child(7)") == [row["style"] for row in rows]
+    assert page.texts("#ranking td:nth-child(6)") == [row["percentile"] for row in rows]
+    harsh = [row["driver"] for row in rows[:-1] if float(row["percentile_low"]) >= 70]
+    assert page.texts(".notice li:first-child a") == harsh[::-1]
     assert page.texts("#ranking .flag") == ["thin data"]
     assert len(page.find("[data-chart=ranks] .scatterlayer .point")) == 9
     assert "newcomer/photo.jpg" in page.texts("#quality td")
@@ -93,7 +98,8 @@ def test_a_manager_sorts_finds_and_opens_a_driver_and_a_trip(page, depot_output)
 
     page.click("#ranking a")
     assert page.texts("h1") == [rows[3]["driver"]]
-    assert f"{float(rows[3]['aggin']):.0f}" in page.texts(".tiles dd")
+    assert f"{float(rows[3]['relative_aggin']):.2f}" in page.texts(".tiles dd")
+    assert page.texts("#pedal b") == [f"{float(rows[3]['aggin']):.0f}"]
     pedal_pct = page.run("return document.querySelector('[data-chart=cycle]').data.at(-1).y")
     assert np.mean(np.square(pedal_pct)) == pytest.approx(float(rows[3]["aggin"]), rel=0.005)
     assert "Typical driver" in page.texts(".legendtext")
@@ -117,13 +123,34 @@ def test_nothing_sticks_out_on_a_phone(page, depot_output):
 
 def test_one_log_gets_a_report_with_its_events_and_gaps(page, cli, tmp_path):
     rows = np.delete(simulated("aggressive"), slice(1200, 1800), axis=0)
-    write_table(tmp_path / "drive.csv", [rows])
+    emergency_stop = scripted([601, 620, 630, 634, 640], [0, 60, 60, 0, 0])
+    write_table(tmp_path / "drive.csv", [rows, emergency_stop])
     outcome = cli("replay", tmp_path / "drive.csv", "--report", tmp_path / "a.html", "--json")
     [result] = outcome.json
     page.open(tmp_path / "a.html")
-    assert f"{result['aggin']:.0f}" in page.texts(".tiles dd")
+    figures = [result["grade"], f"{result['percentile']:g}", f"{result['relative_aggin']:.2f}"]
+    assert page.texts(".tiles dt + dd")[:3] == figures
     assert len(page.find("#trip .scatterlayer .point")) == len(result["events"]) > 0
     assert "Gap in the data" in page.texts(".legendtext")
+
+
+def test_a_driver_without_a_pedal_has_a_whole_page(page, fleet, logs, tmp_path):
+    write_trip(logs / "pedal/a.csv", minutes=20)
+    speeds = simulated(minutes=20, seed=1) * [1, 1, np.nan, np.nan, np.nan, np.nan]
+    write_table(logs / "speed/a.csv", [speeds])
+    (logs / "unscored").mkdir()
+    row = fleet().rows["speed"]
+    page.open(tmp_path / "out/report.html")
+    assert len(page.find("[data-chart=styles] .scatterlayer .point")) == 2
+    assert (page.find("[data-chart=ranks]"), page.texts("#ranking .flag")) == ([], ["no score"])
+    page.click("#ranking a", "speed")
+    assert page.texts(".tiles .grade") == [row["grade"]]
+    assert page.texts("#pedal h2, #trip h2") == ["No pedal index", "Speed: Trip 1"]
+    assert "Gap in the data" not in page.texts(".legendtext")
+    assert "Time coasting" not in page.texts("td")
+    page.click("nav a")
+    page.click("#ranking a", "pedal")
+    assert len(page.find("[data-chart=cycle] .scatterlayer .trace")) == 2  # no typical pedal
 
 
 def test_names_stay_text_and_a_long_ranking_unfolds(page, fleet, logs, tmp_path):

@@ -51,7 +51,7 @@ def test_unusual_and_recent_trips_are_the_last_to_lose_their_chart(trips, budget
 
 @pytest.mark.parametrize("driver_count", [178, 1000])
 def test_a_report_whose_drivers_fill_their_budgets_stays_under_10_mb(trips, tmp_path, driver_count):
-    result = replace(trips[0].result, evidence_s=1000, coverage=1)
+    result = replace(trips[0].result, evidence_s=1000)
     seats = [Seat(f"driver-{at:04}", "saloon") for at in range(driver_count)]
     drivers = [Driver(seat, result, 60, 0, None, {"a": result}, (result, result)) for seat in seats]
     fleet = Fleet(drivers, dict.fromkeys(seats, "x" * trips_budget_bytes(driver_count)))

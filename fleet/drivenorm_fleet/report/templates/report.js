@@ -23,7 +23,7 @@ function element(tag, properties, ...children) {
 
 // Plotly reads tags in labels.
 const label = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
-const rounded = (score) => score.toFixed(score < 20 ? 1 : 0);
+const rounded = (score) => score.toFixed(2);
 const tripName = (trip) => (trip.utc ? `${trip.utc} UTC` : `Trip ${trip.number}`);
 const tripLink = (trip) => `#driver-${shown.number}/trip-${trip.number}`;
 
@@ -60,13 +60,13 @@ function speedOverPedal(pedalTitle, more) {
 
 const charts = {
   ranks() {
-    const ranked = data.drivers.filter((driver) => driver.rawRank);
-    const last = Math.max(...ranked.map((driver) => driver.rawRank));
+    const ranked = data.drivers.filter((driver) => driver.raw);
+    const last = Math.max(...ranked.map((driver) => driver.raw.place));
     const dots = (isMisplaced, name, color) => {
-      const own = ranked.filter((driver) => driver.isMisplacedRaw === isMisplaced);
-      return dotsWithBars(own.map((driver) => driver.rank), color, {
+      const own = ranked.filter((driver) => driver.raw.isMisplaced === isMisplaced);
+      return dotsWithBars(own.map((driver) => driver.raw.byScore), color, {
         name,
-        x: own.map((driver) => driver.rawRank),
+        x: own.map((driver) => driver.raw.place),
         text: own.map((driver) => label(driver.name)),
         customdata: own.map((driver) => driver.link),
       });
@@ -80,18 +80,15 @@ const charts = {
   },
 
   styles() {
-    const ranked = data.drivers.filter((driver) => driver.rank);
+    const ranked = data.drivers.filter((driver) => driver.style);
     const vehicles = [...new Set(ranked.map((driver) => driver.vehicle))];
-    // Scores of different vehicles must not share an axis.
-    const isMixed = vehicles.length > 1;
-    const position = (driver) => driver.score / (isMixed ? (typicalOf.get(driver.vehicle)?.aggin ?? driver.score) : 1);
     const dots = data.styles.map((name, style) => {
-      const own = ranked.filter((driver) => driver.style === style);
+      const own = ranked.filter((driver) => driver.style === name);
       return {
         name: `${own.length} ${name}`,
         mode: "markers",
         marker: { color: STYLE_COLOURS[style], size: ranked.length > 60 ? 7 : 11 },
-        x: own.map(position),
+        x: own.map((driver) => driver.score),
         // Spread by the golden ratio, so that equal scores do not hide one another.
         y: own.map((driver, at) => vehicles.indexOf(driver.vehicle) + 0.6 * ((at * 0.618 + 0.5) % 1) - 0.3),
         text: own.map((driver) => label(driver.name)),
@@ -101,10 +98,7 @@ const charts = {
     });
     const rows = { tickvals: [...vehicles.keys()], ticktext: vehicles.map(label), showgrid: false };
     return [dots, {
-      xaxis: axis(isMixed ? "Score against the typical driver" : "Score; each dot is a driver", {
-        rangemode: "tozero",
-        ticksuffix: isMixed ? "×" : "",
-      }),
+      xaxis: axis("Score; each dot is a driver", { rangemode: "tozero" }),
       yaxis: axis("", { ...rows, range: [vehicles.length - 0.5, -0.5] }),
     }];
   },
@@ -140,8 +134,9 @@ const charts = {
       hovertemplate: "%{y:.0f}%",
     });
     const traces = [line("Route", GREY, { x, y: data.cycleKmh, showlegend: false, hovertemplate: "%{y:.0f} km/h" })];
-    if (typicalOf.has(shown.driver.vehicle)) {
-      const typical = pedal(typicalOf.get(shown.driver.vehicle).band_ntp_pct);
+    const typicalBands = typicalOf.get(shown.driver.vehicle).band_ntp_pct;
+    if (typicalBands) {
+      const typical = pedal(typicalBands);
       traces.push(line("Typical driver", "#b9c2cb", { ...typical, fill: "tozeroy", fillcolor: "#b9c2cb" }));
     }
     traces.push(line("This driver", BLUE, pedal(shown.driver.bands)));
@@ -168,15 +163,15 @@ const charts = {
       type: "path", yref: "paper", layer: "below", showlegend: true,
       fillcolor: PALE, line: { color: PALE, width: 1 },
     };
-    return [
-      [
-        line("Speed", GREY, series(speed)),
-        line("Pedal", BLUE, { ...series(pedal), yaxis: "y2" }),
-        marks(true, "Harsh acceleration", ORANGE, "triangle-up"),
-        marks(false, "Harsh braking", RED, "triangle-down"),
-      ],
-      speedOverPedal("Pedal, %", { shapes: gapsS.length ? [gaps] : [] }),
+    const traces = [
+      line("Speed", GREY, series(speed)),
+      marks(true, "Harsh acceleration", ORANGE, "triangle-up"),
+      marks(false, "Harsh braking", RED, "triangle-down"),
     ];
+    const shapes = gapsS.length ? [gaps] : [];
+    if (!pedal) return [traces, { xaxis: axis("Minutes"), yaxis: axis("Speed, km/h", { rangemode: "tozero", fixedrange: true }), shapes }];
+    traces.push(line("Pedal", BLUE, { ...series(pedal), yaxis: "y2" }));
+    return [traces, speedOverPedal("Pedal, %", { shapes })];
   },
 };
 
@@ -274,10 +269,10 @@ function showTrip(number) {
   const viewable = shown.trips.filter((trip) => trip.view);
   shown.trip = viewable.find((trip) => trip.number === number) ?? viewable.at(-1);
   if (!shown.trip) return;
-  const { stepS } = shown.trip.view;
+  const { stepS, pedal } = shown.trip.view;
   const notes = [`From ${shown.trip.file}.`, stepS > 1 ? `Lines show ${stepS}-second averages.` : "", ...shown.trip.notes];
   find("#trip").hidden = false;
-  find("#trip h2").textContent = `Speed and pedal: ${tripName(shown.trip)}`;
+  find("#trip h2").textContent = `${pedal ? "Speed and pedal" : "Speed"}: ${tripName(shown.trip)}`;
   find("#trip p").textContent = notes.join(" ");
   for (const row of find("#trips tbody").rows) row.ariaCurrent = row.id === `row-${shown.trip.number}` ? "true" : null;
 }
