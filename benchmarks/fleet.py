@@ -6,6 +6,7 @@ By default the fleet is the paper's: 178 drivers with 1,080 km each, which take 
 import argparse
 import csv
 import itertools
+import operator
 import os
 import shutil
 import subprocess
@@ -108,18 +109,21 @@ def measure(folder: Path, driver_count: int, distance_km: float) -> None:
         drivers = list(csv.DictReader(file))
     hours = sum(float(row["duration_s"]) for row in drivers) / 3600
     right = sum(row["style"] == true_style(row["driver"]) for row in drivers)
+    ranked = [true_style(row["driver"]) for row in drivers]
+    in_order = sum(map(operator.eq, ranked, sorted(ranked, key=STYLES.index)))
     logs_mb, cache_mb = megabytes(*logs), megabytes(*output.glob(".*/*"))
     trips_mb, scale = megabytes(output / "trips.parquet"), SIZED_VEHICLES / driver_count
     print(f"""\
-| {driver_count} drivers, {distance_km:,g} km each, {hours:,.0f} h | Measured | Target |
-|---|---|---|
-| Styles recovered | {right} of {driver_count} | |
-| One core | {one_s:.0f} s, {hours / one_s:.0f} h of driving a second | |
-| Two cores | {two_s:.0f} s, {one_s / two_s:.2f}× | 1.7× |
-| Rerun, nothing changed | {rerun_s:.0f} s | |
-| Peak memory, {driver_count} logs | {few_mb:.0f} MB | |
-| Peak memory, {len(logs):,} logs | {all_mb:.0f} MB | the same |
-| report.html | {megabytes(output / "report.html"):.1f} MB | under 10 MB |
+| {driver_count} drivers, {distance_km:,g} km each, {hours:,.0f} h | Measured |
+|---|---|
+| Given the style that was simulated | {right} of {driver_count} |
+| Ranked among their own style | {in_order} of {driver_count} |
+| One core | {one_s:.0f} s, {hours / one_s:.0f} h of driving a second |
+| Two cores | {two_s:.0f} s, {one_s / two_s:.2f}× |
+| Rerun, nothing changed | {rerun_s:.0f} s |
+| Peak memory, {driver_count} logs | {few_mb:.0f} MB |
+| Peak memory, {len(logs):,} logs | {all_mb:.0f} MB |
+| report.html | {megabytes(output / "report.html"):.1f} MB |
 
 | {SIZED_VEHICLES:,} vehicles, {distance_km:,g} km each | Scaled from the run above |
 |---|---|
