@@ -120,8 +120,7 @@ def test_real_drivers_get_what_replay_gives(cli, fleet, shared, logs):
     assert [row["rank"] for row in rows.values()] == [1, 2, 3, 4, 5, 6]
     for driver, row in rows.items():
         [replayed] = cli("replay", logs / driver, "--json").json
-        assert picked(row, GRADING) == picked(replayed, GRADING)
-        assert picked(row, SCORES) == pytest.approx(picked(replayed, SCORES), rel=1e-9)
+        assert picked(row) == picked(replayed)
 
 
 def test_a_real_drive_split_over_mf4_files_gets_what_replay_gives(cli, fleet, shared, logs):
