@@ -76,9 +76,10 @@ def _cheapest_steps(stored: _Floats, replayed: _Floats) -> NDArray[np.int8]:
 
 def _misfits(stored: _Floats, trip: _Floats, *, may_be_cut: bool = False) -> _Floats:
     excess = trip[_SIZE] - stored[:, _SIZE]
-    misfits = (excess.clip(0) if may_be_cut else np.abs(excess)).sum(axis=1)
+    misfits: _Floats = (excess.clip(0) if may_be_cut else np.abs(excess)).sum(axis=1)
     is_other_time = (stored[:, _START_S] > trip[_END_S]) | (stored[:, _END_S] < trip[_START_S])
-    return np.where(is_other_time, misfits + _OTHER_TIME_COST * trip[_SIZE].sum(), misfits)
+    misfits[is_other_time] += _OTHER_TIME_COST * trip[_SIZE].sum()
+    return misfits
 
 
 def _joined(trips: _Floats) -> _Floats:
