@@ -20,6 +20,8 @@ import numpy as np
 from drivenorm import load_model
 from drivenorm.bench.device import describe_hardware
 from drivenorm.bench.runs import time_ticks
+from drivenorm.model.network import LOG_NTP2
+from drivenorm.pipeline.windows import Windows
 from drivenorm.sources.recording import Recording
 from drivenorm_training.markdown import markdown_table
 from measuring import DATA, REPLAY, SIGNAL_FLAGS, run_python, seconds, verdict
@@ -61,7 +63,7 @@ def tick(setup: Setup) -> Iterator[Row]:
 
     model = load_model()
     samples = np.vstack(list(Recording(DRIVE, None).samples()))
-    window = np.array(model.manifest.golden_features[:1], np.float32)
+    window = Windows.allocate(1).features  # the cost does not depend on the values
     network = Checkpoint.from_model(model).network.eval()
     torch.set_num_threads(1)
     options = onnxruntime.SessionOptions()
@@ -73,7 +75,7 @@ def tick(setup: Setup) -> Iterator[Row]:
         ntp = np.ones(trace_length)
 
         def run() -> float:
-            ntp[0] = network(torch.from_numpy(window))[0, 0]
+            ntp[0] = network(torch.from_numpy(window))[0, LOG_NTP2]
             return np.mean(np.abs(np.fft.fft(ntp)) ** 2) / len(ntp)
 
         return run
@@ -87,7 +89,7 @@ def tick(setup: Setup) -> Iterator[Row]:
         bare_us = median_us(lambda: session.run(None, inputs))
         torch_us = {hz: median_us(in_torch(hz * cycle_s)) for hz in (10, 1)}
     p50, p99 = np.percentile(ticks_us, [50, 99])
-    yield figure("live tick that runs the network, p50 and p99", f"{p50:.1f}, {p99:.1f} us")
+    yield figure("live tick that ends an acceleration, p50 and p99", f"{p50:.1f}, {p99:.1f} us")
     for hz, peer_us in torch_us.items():
         name = f"  against eager torch + FFT of the cycle at {hz} Hz, {peer_us:.0f} us"
         yield at_least(name, peer_us / p50, 10)

@@ -112,8 +112,9 @@ def print_report(report: Report, earlier: Figures | None) -> None:
         [(name, *(_shown(figures[f"{name}_{at}"]) for at in _COLUMNS)) for name in LATENCIES],
     )
     print(
-        "\nTicks and stages are timed only when the network runs. paced_end_to_end runs from when\n"
-        "each frame was due, so it includes the 0.1 s for which the logger collects frames.\n"
+        "\nTicks and stages are timed only when an acceleration ends and the network runs.\n"
+        "paced_end_to_end runs from when each frame was due, so it includes the 0.1 s for which\n"
+        "the logger collects frames.\n"
     )
     if earlier is None:
         print_table(("figure", "value"), [(name, _shown(figures[name])) for name in _TOTALS])

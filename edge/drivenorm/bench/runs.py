@@ -3,7 +3,7 @@
 import math
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +14,7 @@ from drivenorm.bench.device import bytes_written
 from drivenorm.bench.paced_bus import PacedBus
 from drivenorm.bench.timed_logger import TimedLogger
 from drivenorm.bench.traffic import Traffic
+from drivenorm.bench.watched_network import watched
 from drivenorm.live.buses.generic import GenericSource
 from drivenorm.live.buses.source import SLICE_S, VIRTUAL, Reception
 from drivenorm.live.clock import SteadyClock
@@ -25,8 +26,9 @@ from drivenorm.pipeline.signals import Rows
 from drivenorm.pipeline.stream import Pipeline
 from drivenorm_dbc.plan import DecodePlan
 
-_TIMED_TICKS = 10_000
-_LEAD_IN_S = 15  # fills the first window
+_TIMED_TICKS = 2000
+_MAX_PASSES = 200  # over a log with few accelerations
+_RUN_UP_S = 0.5  # the paced bus spaces frames evenly, so a run may come a little earlier
 _TRIAL_S = 0.25
 _SATURATING_FRAMES_PER_S = 1e9
 _RATE_STEP = 0.7
@@ -48,20 +50,33 @@ class PacedRun:
 
 
 def time_ticks(samples: Rows, model: Model) -> list[float]:
-    """Feed one tick at a time. Return the seconds taken by those that ran the network."""
-    ticks = [tick[None].copy() for batch in Grid().resample(samples) for tick in batch]
-    latencies_s: list[float] = []
-    while len(latencies_s) < _TIMED_TICKS:
-        pipeline = Pipeline(model)
-        for tick in ticks:
-            former, started_s = pipeline.aggin, time.perf_counter()
-            pipeline.feed(tick)
-            taken_s = time.perf_counter() - started_s
-            if pipeline.aggin != former and not math.isnan(pipeline.aggin):
-                latencies_s.append(taken_s)
-        if not latencies_s:
-            break
-    return latencies_s
+    """The seconds taken by each tick that ends an acceleration, and so runs the network."""
+    ticks = np.vstack([batch.copy() for batch in Grid().resample(samples)] or [samples[:0]])
+    places = list(_time_network_ticks(ticks, range(len(ticks)), model))
+    if not places:
+        return []
+    # They are one in some hundreds, so from now on the ticks between them go in as batches.
+    pass_count = min(math.ceil(_TIMED_TICKS / len(places)), _MAX_PASSES)
+    passes = (_time_network_ticks(ticks, places, model) for _ in range(pass_count))
+    return [taken_s for times_s in passes for taken_s in times_s.values()]
+
+
+def _time_network_ticks(ticks: Rows, places: Iterable[int], model: Model) -> dict[int, float]:
+    """Feed the ticks at `places` singly. Return the seconds of those that ran the network."""
+    runs: list[None] = []
+    pipeline = Pipeline(watched(model, lambda: runs.append(None)))
+    times_s, fed_count = {}, 0
+    for at in places:
+        if fed_count < at:
+            pipeline.feed(ticks[fed_count:at])
+        tick, fed_count = ticks[at : at + 1], at + 1
+        runs.clear()
+        started_s = time.perf_counter()
+        pipeline.feed(tick)
+        taken_s = time.perf_counter() - started_s
+        if runs:
+            times_s[at] = taken_s
+    return times_s
 
 
 @dataclass(frozen=True)
@@ -92,14 +107,13 @@ class Rig:
 
     def busiest_start(self, busy_frames: list[int], duration_s: float) -> int:
         """The frame from which the network runs most often in the given time."""
-        ends = np.searchsorted(busy_frames, np.add(busy_frames, self._frames_in(duration_s)))
-        return busy_frames[np.argmax(ends - np.arange(len(ends)))]
+        firsts = np.maximum(np.subtract(busy_frames, self._frames_in(_RUN_UP_S)), 0)
+        ends = np.searchsorted(busy_frames, firsts + self._frames_in(duration_s))
+        return int(firsts[np.argmax(ends - np.arange(len(ends)))])
 
     def paced(self, first: int, frames_per_s: float, duration_s: float) -> PacedRun:
         with self._logger() as logger:
-            lead_in = self.traffic.frames[max(first - self._frames_in(_LEAD_IN_S), 0) : first]
-            logger.take(Reception(lead_in), 0)
-            logger.latencies_s.clear()
+            logger.catch_up(Reception(self.traffic.frames[:first]))
             bus = PacedBus(self.traffic, first, frames_per_s)
             started_s, cpu_before_s, received = bus.now_s(), time.process_time(), 0
             for reception in self._receptions(bus, started_s + duration_s):

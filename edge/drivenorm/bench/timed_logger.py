@@ -5,6 +5,7 @@ from operator import attrgetter
 from pathlib import Path
 from time import perf_counter
 
+from drivenorm.bench.watched_network import watched
 from drivenorm.cli.console import warn
 from drivenorm.live.buses.source import Reception
 from drivenorm.live.config import Settings
@@ -15,14 +16,8 @@ from drivenorm.store.writer import StoreWriter
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
 
-# The call with which each stage ends. Wrapping them from here keeps clocks out of the pipeline.
-_STAGE_ENDS = {
-    "decode": "decoder.decode",
-    "grid": "scorer._base._on_ticks",
-    "window": "scorer._base._follower.follow",
-    "network": "scorer._base._infer",
-    "aggin": "scorer._base._accumulator.add",
-}
+# The calls with which the first stages end. Wrapping them keeps clocks out of the pipeline.
+_STAGE_ENDS = {"decode": "decoder.decode", "grid": "scorer._base._on_ticks"}
 
 
 class TimedLogger:
@@ -30,6 +25,7 @@ class TimedLogger:
 
     def __init__(self, plan: DecodePlan, model: Model, store: Path) -> None:
         self.latencies_s: dict[str, list[float]] = defaultdict(list)
+        model = watched(model, lambda: self._mark("window"), lambda: self._mark("network"))
         self._recorder = Recorder(plan, model, driver=None)
         self._store = StoreWriter(store, Settings().max_store_mb * 10**6, warn, fills_outbox=False)
         self._committed_s: float | None = None
@@ -37,18 +33,26 @@ class TimedLogger:
         for stage, path in _STAGE_ENDS.items():
             self._mark_end_of(stage, path)
 
+    def catch_up(self, reception: Reception) -> None:
+        """Take the drive so far, which is neither timed nor stored."""
+        self._recorder.take(reception, 0)
+        self._recorder.changes.clear()
+
     def take(self, reception: Reception, now_s: float) -> float | None:
-        """Return the seconds to the updated AggIn, or None if the gate let no window through."""
+        """Return the seconds to the updated sums, or None if no acceleration ended."""
         self._marks.clear()
         started_s = former_s = perf_counter()
         self._recorder.take(reception, now_s)
-        taken_s = perf_counter() - started_s
+        self._mark("aggin")
         if all(stage != "network" for stage, _ in self._marks):
             return None
+        stages_s: dict[str, float] = defaultdict(float)  # a long reception passes some twice
         for stage, ended_s in self._marks:
-            self.latencies_s[stage].append(ended_s - former_s)
+            stages_s[stage] += ended_s - former_s
             former_s = ended_s
-        return taken_s
+        for stage, taken_s in stages_s.items():
+            self.latencies_s[stage].append(taken_s)
+        return former_s - started_s
 
     def commit_if_due(self, now_s: float) -> None:
         if self._committed_s is None:
@@ -62,14 +66,17 @@ class TimedLogger:
     def close(self) -> None:
         self._store.close()
 
+    def _mark(self, ended_stage: str) -> None:
+        self._marks.append((ended_stage, perf_counter()))
+
     def _mark_end_of(self, stage: str, path: str) -> None:
         owner_path, _, name = path.rpartition(".")
         owner = attrgetter(owner_path)(self._recorder)
-        call, mark = getattr(owner, name), self._marks.append
+        call = getattr(owner, name)
 
         def marked(*args: object) -> object:
             result = call(*args)
-            mark((stage, perf_counter()))
+            self._mark(stage)
             return result
 
         setattr(owner, name, marked)

@@ -30,8 +30,9 @@ def test_a_run_on_the_demo_vehicle_measures_everything(cli, tmp_path):
     for name in set(LATENCIES) - {"paced_store"}:  # the first commit is due after four seconds
         quantiles = [report[f"{name}_{at}_us"] for at in ("p50", "p99", "p999", "max")]
         assert 0 < quantiles[0] <= quantiles[1] <= quantiles[2] <= quantiles[3], name
-    # The cycle accelerates for about a third of its 6,000 ticks.
-    assert 1000 < report["flat_out_network_count"] == report["flat_out_end_to_end_count"] < 3000
+    # The cycle's first ten minutes have six launches, and some accelerations on the way.
+    assert 6 < report["flat_out_network_count"] == report["flat_out_end_to_end_count"] < 30
+    assert report["tick_count"] >= 2000
     assert 50 < report["memory_mib"] < report["cold_memory_mib"]
     for name in ("lossless_frames_per_s", "replay_frames_per_s", "cpu_pct", "written_mb_per_h"):
         assert report[name] > 0

@@ -1,19 +1,27 @@
-from unittest import mock
-
-import numpy as np
+from dataclasses import replace
+from types import SimpleNamespace
 
 from drivenorm import load_model
 from drivenorm.bench import runs
-from drivenorm.pipeline.aggin import Accumulator
+from drives import scripted
+
+MODEL = load_model()
+THREE_LAUNCHES = scripted(range(0, 151, 15), [0, 0, 50, 0, 0, 60, 0, 0, 40, 0, 0])
 
 
 def test_the_ticks_that_are_timed_are_those_that_ran_the_network(monkeypatch):
-    monkeypatch.setattr(runs, "_TIMED_TICKS", 1)
-    samples = np.full((1200, 6), np.nan)
-    samples[:, 0] = time_s = np.arange(len(samples)) / 10
-    samples[:, 1] = 30 - 25 * np.cos(time_s / 5)
-    samples[:, 2] = np.maximum(30 * np.sin(time_s / 5), 0)
-    with mock.patch.object(Accumulator, "add", autospec=True, side_effect=Accumulator.add) as add:
-        timed_count = len(runs.time_ticks(samples, load_model()))
-    assert timed_count == add.call_count
-    assert 300 < timed_count < 600
+    """On a clock that only the network moves."""
+    clock = SimpleNamespace(now_s=0, perf_counter=lambda: clock.now_s)
+
+    def run(features):
+        clock.now_s += len(features)
+        return MODEL.network.run(features)
+
+    monkeypatch.setattr(runs, "time", clock)
+    monkeypatch.setattr(runs, "_TIMED_TICKS", 5)
+    model = replace(MODEL, network=SimpleNamespace(run=run))
+    assert runs.time_ticks(THREE_LAUNCHES, model) == [1] * 6
+
+
+def test_a_drive_with_one_acceleration_is_not_repeated_for_long():
+    assert len(runs.time_ticks(THREE_LAUNCHES[:600], MODEL)) == runs._MAX_PASSES
