@@ -1,83 +1,111 @@
-"""Check the fuel model against a Camry on a dynamometer, and against NREL's FASTSim.
+"""How the air that real petrol cars draw goes with a trip's relative AggIn.
 
-pip install -e ".[fastsim]"
-python benchmarks/fuel.py
+    python benchmarks/fuel.py
+
+The index's exponent is fitted to the Michigan cars whose number does not divide by 4, and checked
+on the others, which the shipped model has not seen either.
 """
 
-import fastsim
+import csv
+import gzip
+import math
+from pathlib import Path
+from typing import NamedTuple
+
 import numpy as np
+from scipy import stats
 
+from drivenorm import score_arrays
 from drivenorm.cli.console import print_table
-from drivenorm.model.cycle import built_in_cycle
-from drivenorm.pipeline.fuel import (
-    PETROL_J_PER_L,
-    driven_cycle,
-    modelled_index,
-    modelled_litres,
-    relative_aggin_at,
-)
-from drivenorm_dbc.units import KMH_PER_MPS
-from measuring import DATA
+from drivenorm.cli.results import with_interval
+from drivenorm.pipeline.fuel import AIR_EXPONENT
 
-CAMRY = DATA / "speeds/camry-dyno"
-CAMRY_RUNS = {
-    "61811011": "UDDS twice",
-    "61811012": "UDDS",
-    "61811013": "HWFET twice",
-    "61811014": "US06 twice",
-}
-FASTSIM_CAR = "2012_Ford_Fusion.yaml"
+CARS = Path(__file__).parents[2] / "shared/data/speeds/michigan-cars"
+
+_MAX_STEP_S = 5  # the air of a longer gap is not known
+_MIN_KNOWN_SHARE = 0.9
+_MIN_DISTANCE_KM = 1
 
 
-def fastsim_l_per_100km(speed_mps: np.ndarray) -> float:
-    trace = {
-        "time_seconds": np.arange(len(speed_mps), dtype=float).tolist(),
-        "speed_meters_per_second": speed_mps.tolist(),
-    }
-    # Where its engine cannot keep up for a moment, it goes on and we count its own distance.
-    settings = fastsim.SimParams.default().to_dict() | {"trace_miss_opts": "Allow"}
-    drive = fastsim.SimDrive(
-        fastsim.Vehicle.from_resource(FASTSIM_CAR),
-        fastsim.Cycle.from_dict(trace),
-        fastsim.SimParams.from_dict(settings),
+class TripLogs(NamedTuple):
+    air_per_km: float
+    relative_aggin: float
+    mean_speed: float
+    mean_speed_squared: float  # of the log: air per km is least at a middling speed
+    moving_share: float
+    distance: float
+
+
+class Exponent(NamedTuple):
+    value: float
+    low: float  # of the 90% interval
+    high: float
+    car_count: int
+    trip_count: int
+
+
+def read_cars(folder: Path, *, held_out: bool) -> list[np.ndarray]:
+    """For each car that has only a petrol engine, a row of `TripLogs` for each trip."""
+    with folder.with_suffix(".csv").open() as file:
+        names = [row["car"] for row in csv.DictReader(file) if row["powertrain"] == "ICE"]
+    cars = []
+    for name in names:
+        if (int(name.removeprefix("car")) % 4 == 0) == held_out:
+            trips = [trip for path in sorted((folder / name).iterdir()) if (trip := _read(path))]
+            if len(trips) > 1:
+                cars.append(np.array(trips))
+    return cars
+
+
+def fit_exponent(cars: list[np.ndarray]) -> Exponent:
+    """Least squares about each car's own means, with errors clustered by car."""
+    centred = [trips - trips.mean(axis=0) for trips in cars]
+    rows = np.vstack(centred)
+    air, terms = rows[:, 0], rows[:, 1:]
+    inverse = np.linalg.inv(terms.T @ terms)
+    slopes = inverse @ terms.T @ air
+    scores = np.array([own[:, 1:].T @ (own[:, 0] - own[:, 1:] @ slopes) for own in centred])
+    variance = (inverse @ scores.T @ scores @ inverse)[0, 0] * len(cars) / (len(cars) - 1)
+    margin = stats.t.ppf(0.95, len(cars) - 1) * math.sqrt(variance)
+    return Exponent(slopes[0], slopes[0] - margin, slopes[0] + margin, len(cars), len(rows))
+
+
+def _read(path: Path) -> TripLogs | None:
+    with gzip.open(path, "rt") as file:
+        header, *rows = csv.reader(file)
+    if "air_gps" not in header:
+        return None
+    time_s, speed_kmh, air_gps = np.array([[float(x or "nan") for x in row] for row in rows]).T
+    relative = score_arrays(time_s, speed_kmh).relative_aggin
+    # A row's values hold until the next.
+    step_s, speed_kmh, air_gps = np.diff(time_s), speed_kmh[:-1], air_gps[:-1]
+    is_known = (step_s <= _MAX_STEP_S) & np.isfinite(speed_kmh + air_gps)
+    step_s, speed_kmh, air_gps = step_s[is_known], speed_kmh[is_known], air_gps[is_known]
+    known_s, distance_km, air_g = step_s.sum(), step_s @ speed_kmh / 3600, step_s @ air_gps
+    is_whole = known_s >= _MIN_KNOWN_SHARE * np.ptp(time_s)
+    if not (relative and air_g and is_whole and distance_km >= _MIN_DISTANCE_KM):
+        return None
+    moving_share = step_s[speed_kmh > 0].sum() / known_s
+    log_kmh = math.log(3600 * distance_km / known_s)
+    return TripLogs(
+        math.log(air_g / distance_km),
+        math.log(relative),
+        log_kmh,
+        log_kmh**2,
+        math.log(moving_share),
+        math.log(distance_km),
     )
-    drive.run()
-    car = drive.to_dict()["veh"]
-    litres = car["pt_type"]["Conv"]["fc"]["state"]["energy_fuel_joules"] / PETROL_J_PER_L
-    return 1e5 * litres / car["state"]["dist_meters"]
 
 
-def compare_consumption() -> None:
+def main() -> None:
     rows = []
-    for number, name in CAMRY_RUNS.items():
-        _, kmh, lph = np.loadtxt(CAMRY / f"{number}.csv.gz", delimiter=",", skiprows=1).T
-        modelled, measured = modelled_litres(kmh / KMH_PER_MPS), (lph[1:] + lph[:-1]) / 7200
-        hundreds_km = kmh.sum() / 3600 / 100
-        figures = (
-            modelled.sum() / hundreds_km,
-            fastsim_l_per_100km(kmh / KMH_PER_MPS),
-            measured.sum() / hundreds_km,
-            np.corrcoef(modelled, measured)[0, 1],
-        )
-        rows.append([name, *(f"{figure:.2f}" for figure in figures)])
-    print_table(["L/100 km", "our model", "FASTSim", "Camry, measured", "r each second"], rows)
-
-
-def compare_index() -> None:
-    cycle = built_in_cycle()
-    exact = fastsim_l_per_100km(cycle.speed_kmh / KMH_PER_MPS)
-    rows = []
-    for hardness in (0.6, 0.8, 1.0, 1.5, 2.0, 2.5):
-        speed_mps, step_s = driven_cycle(cycle, hardness)
-        time_s = np.append(0, step_s.cumsum())
-        theirs = fastsim_l_per_100km(np.interp(np.arange(time_s[-1]), time_s, speed_mps)) / exact
-        relative = relative_aggin_at(cycle, hardness)
-        ours = modelled_index(cycle, relative)
-        rows.append([f"{hardness}x", f"{relative:.2f}", f"{ours:.3f}", f"{theirs:.3f}"])
-    print_table(["hardness", "relative AggIn", "our index", "FASTSim"], rows)
+    for name, held_out in {"fitted": False, "held out": True}.items():
+        found = fit_exponent(read_cars(CARS, held_out=held_out))
+        exponent = with_interval(found.value, found.low, found.high, 3)
+        rows.append([name, f"{found.car_count}", f"{found.trip_count}", exponent])
+    print_table(["cars", "count", "trips", "exponent (90%)"], rows)
+    print(f"\nThe index uses {AIR_EXPONENT}.")
 
 
 if __name__ == "__main__":
-    compare_consumption()
-    print()
-    compare_index()
+    main()

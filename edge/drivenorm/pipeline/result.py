@@ -100,7 +100,7 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
         result,
         raw_aggin=pedal_energy / pedal_ticks if pedal_ticks and not pedal_fault else None,
         habits=Habits.from_sums(sums, has_pedal=pedal_ticks > 0 and not pedal_fault),
-        fuel=Fuel.from_sums(sums, model.cycle, relative_aggin=None),
+        fuel=Fuel.from_sums(sums, relative_aggin=None),
         events=tuple(event for trip in trips for event in trip.events),
         warnings=(*model.warnings, *warnings_about(trips, sums)),
     )
@@ -130,7 +130,7 @@ def _with_motion(result: Result, tallies: Tally, sums: Record, model: Model) -> 
         grade=grade,
         style=style_of(grade),
         situations=tuple(_situation(at, tallies, sums, model) for at in seen),
-        fuel=Fuel.from_sums(sums, model.cycle, relative),
+        fuel=Fuel.from_sums(sums, relative),
     )
 
 

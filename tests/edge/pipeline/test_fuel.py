@@ -1,11 +1,18 @@
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from drivenorm import score_arrays
-from drivenorm.model.cycle import Cycle, built_in_cycle
-from drivenorm.pipeline.fuel import driven_cycle, modelled_index, modelled_litres
+from drivenorm.pipeline.fuel import AIR_EXPONENT, modelled_index, modelled_litres
+from drives import scored, simulated
+
+
+@pytest.fixture(scope="module")
+def study():
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/fuel.py")))
 
 
 @pytest.fixture(scope="module")
@@ -28,33 +35,33 @@ def test_the_model_is_thirstier_than_the_camry_by_no_more_than_documented(camry)
     assert 1 < min(ratios) < max(ratios) < 1.5
 
 
-@pytest.mark.parametrize("name", ["ftp72", "us06", "hwfet", "wltc3b"])
-def test_the_index_is_one_for_exact_tracking_and_rises_with_aggressiveness(name):
-    cycle = built_in_cycle(name)
-    assert modelled_index(cycle, 1) == pytest.approx(1)
-    indices = [modelled_index(cycle, relative) for relative in (0.7, 1, 1.5, 2.7, 5)]
-    assert (np.diff(indices) > 0).all()
+def test_the_index_is_one_for_exact_tracking_and_follows_the_speed_alone():
+    assert modelled_index(1) == 1
+    rows = simulated("aggressive")
+    result, without_pedal = scored(rows), score_arrays(*rows.T[:2])
+    assert result.fuel.modelled_index == pytest.approx(result.relative_aggin**AIR_EXPONENT)
+    assert without_pedal.fuel.modelled_index == pytest.approx(result.fuel.modelled_index)
 
 
-def test_twice_as_hard_reaches_the_top_speed_in_half_the_distance():
-    ramp_mps = np.arange(21.0)  # 1 m/s² over 200 m
-    cycle = Cycle("hill", 3.6 * np.concatenate([ramp_mps, ramp_mps[-2::-1]]))
-    speed_mps, step_s = driven_cycle(cycle, 2)
-    assert speed_mps[:21] == pytest.approx(np.minimum(np.sqrt(2) * ramp_mps, 20))
-    assert step_s.sum() == pytest.approx(10 + 200 / 20 + 10, abs=0.05)
+def test_the_exponent_holds_on_cars_that_it_was_not_fitted_to(shared, study):
+    cars = study.read_cars(shared / "data/speeds/michigan-cars", held_out=True)
+    found = study.fit_exponent(cars)
+    assert found.car_count >= 20
+    assert 0 < found.low < AIR_EXPONENT < found.high
 
 
-@given(
-    st.lists(st.integers(0, 130), min_size=1, max_size=40),
-    st.floats(0.5, 4),
-)
-def test_any_driver_covers_the_cycles_distance_and_keeps_its_stops(speeds_kmh, hardness):
-    cycle = Cycle("random", np.array([0, 10, *speeds_kmh], float))
-    speed_mps, step_s = driven_cycle(cycle, hardness)
-    time_s = np.append(0, step_s.cumsum())
-    assert np.trapezoid(speed_mps, time_s) == pytest.approx(np.trapezoid(cycle.speed_kmh / 3.6))
-    assert not speed_mps[cycle.speed_kmh == 0].any()
-    assert speed_mps.max() <= cycle.speed_kmh.max() / 3.6 + 1e-3
+def test_the_fit_sees_through_cars_and_roads_and_its_interval_is_true(study):
+    rng = np.random.default_rng(0)
+
+    def car():
+        """A thirsty car is driven harder, and so is a slow road. Each has its own exponent."""
+        thirst, road = rng.normal(), rng.normal(size=20)
+        relative = thirst - road + rng.normal(size=20)
+        air = thirst + rng.normal(0.2, 0.1) * relative - road + rng.normal(0, 0.1, 20)
+        return np.column_stack([air, relative, road])
+
+    fits = [study.fit_exponent([car() for _ in range(25)]) for _ in range(400)]
+    assert 0.85 < np.mean([fit.low < 0.2 < fit.high for fit in fits]) < 0.95
 
 
 def test_steady_driving_has_measured_fuel_but_no_index():
