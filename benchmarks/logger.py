@@ -107,7 +107,7 @@ def saturated_bus(seconds: int) -> np.ndarray:
     from standins.kvaser import RECORD, as_records
     from standins.vehicle import drive
 
-    wanted = as_records(drive(minutes=seconds // 60 + 2))[600:]  # from when it has moved off
+    wanted = as_records(drive(seconds // 60 + 2, seed=0))[600:]  # from when it has moved off
     records = np.zeros(seconds * FRAMES_PER_S, RECORD)
     records["id"], records["flags"], records["length"] = 0x500 + np.arange(len(records)) % 64, 2, 8
     slots = records.reshape(-1, FRAMES_PER_S // SIGNAL_HZ)
@@ -156,7 +156,7 @@ def run_peer() -> None:
 def drive_for_hours(folder: Path, hours: int) -> None:
     from standins.vehicle import drive, receptions
 
-    [(whole, _)] = list(receptions(drive(TRIP_MINUTES), slice_s=1e6))[:1]
+    [(whole, _)] = list(receptions(drive(TRIP_MINUTES, seed=0), slice_s=1e6))[:1]
     np.save(folder / "frames.npy", whole.frames)
     command = [sys.executable, __file__, "--child", "endure", folder]
     subprocess.run([*command, "0"], check=True)  # so that compiling is not measured

@@ -2,19 +2,18 @@ import numpy as np
 import pytest
 import torch
 
-from drivenorm import load_model
+from drivenorm import load_model, score_arrays
 from drivenorm.pipeline.windows import FEATURE_NAMES
 from drivenorm_export import to_onnx
 from drivenorm_training.checkpoint import Checkpoint
-from drivenorm_training.evaluation.estimators import score
-from drivenorm_training.simulator.drive import follow_trace
-from drivenorm_training.simulator.vehicle import Vehicle
 
 
 def test_the_bundle_computes_what_torch_does(quick_checkpoint, quick_bundle):
     features = np.random.default_rng(0).random((100, len(FEATURE_NAMES)), np.float32)
     with torch.no_grad():
-        expected = Checkpoint.load(quick_checkpoint).network(torch.from_numpy(features))
+        expected = Checkpoint.load(quick_checkpoint, pytest.fail).network(
+            torch.from_numpy(features)
+        )
     assert np.allclose(load_model(quick_bundle).network.run(features), expected, 1e-4, 1e-4)
 
 
@@ -24,8 +23,9 @@ def test_the_bundle_names_no_source_file(quick_bundle):
 
 def test_tracking_the_cycle_is_relative_one(quick_bundle):
     model = load_model(quick_bundle)
-    ticks = follow_trace(model.cycle.speed_kmh, Vehicle(), np.random.default_rng(5))
-    assert score(ticks, model).relative_aggin == pytest.approx(1, abs=0.01)
+    speed_kmh = model.cycle.speed_kmh
+    result = score_arrays(np.arange(len(speed_kmh)), speed_kmh, model=model)
+    assert result.relative_aggin == pytest.approx(1, abs=0.01)
 
 
 def test_a_network_that_differs_from_torch_is_refused(cli, quick_checkpoint, tmp_path, monkeypatch):

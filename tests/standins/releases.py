@@ -2,21 +2,36 @@
 
 import shutil
 import threading
+import zipfile
 from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import msgspec
 
-from drivenorm.model.bundle import load_model, pack_bundle, unpack_bundle
+from drivenorm.model.bundle import SHIPPED_BUNDLE, Manifest, load_model, pack_bundle, unpack_bundle
 from drivenorm_export.release import publisher
 from drivenorm_export.release.keys import Keys
 
 shipped = cache(load_model)
 
 
+@cache
+def shipped_manifest():
+    return msgspec.json.decode(
+        zipfile.Path(SHIPPED_BUNDLE, "manifest.json").read_bytes(), type=Manifest
+    )
+
+
 def variant(name, onnx_model=None, **changes):
-    manifest = msgspec.structs.replace(shipped().manifest, training={"name": name}, **changes)
+    manifest = msgspec.structs.replace(shipped_manifest(), training={"name": name}, **changes)
     return pack_bundle(manifest, onnx_model or shipped().onnx_model)
+
+
+def with_golden_figure_off(name, factor):
+    """A bundle whose last golden drive expects that many times the figure."""
+    *others, last = shipped_manifest().golden_drives
+    figures = last.figures | {name: factor * last.figures[name]}
+    return variant("off", golden_drives=[*others, msgspec.structs.replace(last, figures=figures)])
 
 
 @cache

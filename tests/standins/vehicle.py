@@ -13,7 +13,8 @@ from drivenorm_training.simulator.drive import simulate_named
 
 
 @cache
-def drive(minutes=6, seed=0):
+def drive(minutes=6, seed=3):
+    """The default has harsh events."""
     return list(demo_messages(simulate_named("aggressive", "city", "saloon", 60 * minutes, seed)))
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 import can
 import pytest
 
+from drivenorm import load_profile, score_path
 from drivenorm.store.reader import read_trips
 from standins.kvaser import as_records
+from standins.scores import like_scores, scores
 from standins.vehicle import drive
 
 KVASER = ("--interface", "kvaser", "--channel", "1")
@@ -30,10 +32,12 @@ def test_a_live_bus_scores_as_its_log_does(server, start_logger, replayed, cli, 
         [printed] = logger.stop()
 
     assert server.hang_up() == b""
-    assert printed["aggin"] == pytest.approx(replayed.aggin, rel=1e-5)
+    assert scores(printed) == like_scores(replayed)
     assert (printed["frames"], printed["outages"], printed["error_frames"]) == (len(drive()), 1, 1)
     assert (printed["driver"], printed["status"]) == ("d-17", "closed")
     assert printed["events"] == list(replayed.to_dict()["events"])
+    assert printed["accelerations"] == list(replayed.to_dict()["accelerations"])
+    assert printed["situations"] == list(replayed.to_dict()["situations"])
     assert cli("trips", "--store", logger.store, "--json").json == [printed]
     assert f"drivenorm_frames_total {len(drive())}\n" in (tmp_path / "logger.prom").read_text()
 
@@ -46,6 +50,20 @@ def test_a_bus_with_speed_alone_is_logged(server, start_logger):
     logger.wait_until(lambda: [r for r in read_trips(logger.store) if r.counts.frames == 101])
     [printed] = logger.stop()
     assert printed["distance_km"] == pytest.approx(1, rel=0.01)
+
+
+def test_a_profile_without_a_pedal_gives_a_graded_trip(server, start_logger, replayed, tmp_path):
+    demo = load_profile("demo")
+    profile = tmp_path / "speed-only.toml"
+    profile.write_text(f'dbc = "{demo.dbc}"\n[speed]\nsignal = "{demo.speed.signal}"\n')
+    logger = start_logger(*server.flags, "--vehicle", profile)
+    server.accept()
+    server.send(drive())
+    server.hang_up()
+    [trip] = logger.stop()
+    assert (trip["aggin"], trip["grade"]) == (None, replayed.grade)
+    assert trip["relative_aggin"] == pytest.approx(replayed.relative_aggin, rel=1e-5)
+    assert "no pedal" in trip["reason"]
 
 
 def test_a_killed_logger_leaves_its_trip_scored(server, start_logger, replayed, cli):
@@ -63,7 +81,8 @@ def test_a_killed_logger_leaves_its_trip_scored(server, start_logger, replayed, 
     assert logger.stop() == []
     [trip] = cli("trips", "--store", logger.store, "--json").json
     assert trip["status"] == "recovered"
-    assert trip["aggin"] == pytest.approx(replayed.aggin, rel=1e-3)
+    assert scores(trip) == like_scores(replayed, rel=1e-3)
+    assert scores(trip) == like_scores(score_path(logger.store))
 
 
 def test_a_kvaser_scores_as_its_log_does_across_a_timer_wrap(plug_in, start_logger, replayed):
@@ -80,7 +99,7 @@ def test_a_kvaser_scores_as_its_log_does_across_a_timer_wrap(plug_in, start_logg
     logger.wait_until(lambda: "listen-only again" in logger.err)
 
     [trip] = logger.stop(by=signal.SIGHUP)
-    assert trip["aggin"] == pytest.approx(replayed.aggin, rel=1e-5)
+    assert scores(trip) == like_scores(replayed)
     assert (trip["frames"], trip["outages"], trip["overruns"]) == (len(drive()), 1, 0)
     assert [line for line in adapter.journal if line[0] in "ow"] == ["on silent"] * 2
 

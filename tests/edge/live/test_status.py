@@ -24,9 +24,17 @@ STATUS = Status(
 def test_the_view_shows_the_score_and_keeps_names_as_text(replayed):
     screen = io.StringIO()
     Console(file=screen, width=120).print(as_table(replace(STATUS, trip=replayed)))
-    interval = f"{replayed.aggin:.1f} (90%: {replayed.aggin_low:.1f}-{replayed.aggin_high:.1f})"
-    for text in ("52 km/h", interval, "2635/s, 7 lost", r"[red]can0\x1b[2J"):
+    interval = f"{replayed.aggin:.1f} ({replayed.aggin_low:.1f}-{replayed.aggin_high:.1f})"
+    grade = f"{replayed.grade}, {replayed.style}; relative AggIn {replayed.relative_aggin:.2f} ("
+    for text in ("52 km/h", interval, grade, "2635/s, 7 lost", r"[red]can0\x1b[2J"):
         assert text in screen.getvalue()
+
+
+def test_metrics_give_the_relative_index_without_a_pedal(replayed):
+    trip = replace(replayed, aggin=None, aggin_low=None, aggin_high=None)
+    lines = as_metrics(replace(STATUS, trip=trip)).splitlines()
+    assert f"drivenorm_relative_aggin {trip.relative_aggin:.15g}" in lines
+    assert f"drivenorm_percentile {trip.percentile:.15g}" in lines
 
 
 def test_metrics_are_exact_and_leave_out_what_is_unknown():

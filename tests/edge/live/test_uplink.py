@@ -1,3 +1,4 @@
+import json
 import time
 from contextlib import closing
 
@@ -66,8 +67,9 @@ def test_every_summary_outlasts_an_outage_and_a_power_cut(broker, tmp_path, caps
     assert before_uplink.id not in received
     assert [trip.status for trip in trips] == ["closed", "closed", "recovered", "closed"]
     for trip in trips:
-        assert received[trip.id]["aggin"] == trip.result.aggin
-        assert (received[trip.id]["device"], received[trip.id]["format"]) == ("van-7", 1)
+        fields = json.loads(json.dumps(trip.to_dict()))
+        assert all(fields[name] for name in ("aggin", "grade", "accelerations", "situations"))
+        assert received[trip.id] == fields | {"device": "van-7", "format": 1}
 
 
 def test_a_summary_that_the_broker_refuses_stays_in_the_outbox(broker, tmp_path, capsys):

@@ -1,16 +1,18 @@
-import msgspec
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
 from drivenorm import InputError, load_model
-from drivenorm.model.bundle import SHIPPED_BUNDLE, Contract, pack_bundle, unpack_bundle
+from drivenorm.model.bundle import FORMAT, SHIPPED_BUNDLE, Contract, unpack_bundle
+from drivenorm.pipeline import anchor, estimates, tally
+from standins.releases import shipped_manifest, variant, with_golden_figure_off
 
 MODEL = load_model()
 PACKED = SHIPPED_BUNDLE.read_bytes()
-
-
-def repacked(**changes):
-    return pack_bundle(msgspec.structs.replace(MODEL.manifest, **changes), MODEL.onnx_model)
+MIDDLE = len(PACKED) // 2
 
 
 def test_the_shipped_model_is_small_and_holds_no_paths():
@@ -24,21 +26,21 @@ def test_the_default_cycle_is_ftp72(shared):
 
 
 def test_other_content_is_another_identity():
-    assert unpack_bundle(repacked(training={"seed": 7})).identity != MODEL.identity
+    assert unpack_bundle(variant("other")).identity != MODEL.identity
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"", "not a model bundle"),
-        (PACKED[: len(PACKED) // 2], "damaged"),
-        (PACKED[:30_000] + b"x" + PACKED[30_001:], "damaged"),
-        (pack_bundle(MODEL.manifest, b"not onnx"), "damaged"),
-        (repacked(format=2), "format 2"),
-        (repacked(contract=Contract(ticks_per_s=1)), "other windows"),
-        (repacked(golden_outputs=np.add(MODEL.manifest.golden_outputs, 0.1).tolist()), "golden"),
-        (repacked(cycle_speed_kmh=[0.0, 0.0]), "must accelerate"),
-        (pack_bundle(MODEL.manifest, bytes(40 << 20)), "limit of 32 MiB"),
+        (PACKED[:MIDDLE], "damaged"),
+        (PACKED[:MIDDLE] + bytes([PACKED[MIDDLE] ^ 1]) + PACKED[MIDDLE + 1 :], "damaged"),
+        (variant("bad", b"not onnx"), "damaged"),
+        (variant("bad", format=FORMAT + 1), f"format {FORMAT + 1}"),
+        (variant("bad", contract=Contract(ticks_per_s=1)), "other windows"),
+        (variant("bad", golden_drives=[]), "damaged"),
+        (variant("bad", cycle_speed_kmh=[0.0, 0.0]), "must accelerate"),
+        (variant("bad", bytes(40 << 20)), "limit of 32 MiB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -47,3 +49,42 @@ def test_a_bad_bundle_is_refused_by_name(tmp_path, content, message):
     path.write_bytes(content)
     with pytest.raises(InputError, match=rf"bad\.bundle: .*{message}"):
         load_model(path)
+
+
+@pytest.mark.parametrize("name", shipped_manifest().golden_drives[-1].figures)
+@pytest.mark.parametrize("factor", [0.99, 1.01])
+def test_a_golden_figure_that_is_off_by_one_percent_is_refused(name, factor):
+    with pytest.raises(InputError, match=f"golden vectors: {name} is"):
+        unpack_bundle(with_golden_figure_off(name, factor))
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "changed"),
+    [
+        (anchor, "_LAUNCH_MPS2", 1.02 * anchor._LAUNCH_MPS2),
+        (estimates, "Z_90", 1.96),
+        (tally, "log_energy_shift", lambda rest_pct: 0.0),
+    ],
+    ids=["the cycle's pedal", "the interval", "the pedal's rest"],
+)
+def test_a_pipeline_that_scales_otherwise_refuses_the_bundle(monkeypatch, module, name, changed):
+    monkeypatch.setattr(module, name, changed)
+    with pytest.raises(InputError, match="golden vectors"):
+        load_model()
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["gate._RISING_MPS2 *= 1.2", "windows._sensor_blur_s2 = jit.helper(lambda period_s: 0.0)"],
+)
+def test_a_pipeline_that_cuts_other_windows_refuses_the_bundle(tmp_path, change):
+    """Kernels keep what they were compiled with, so this takes a new process and an empty cache."""
+    script = (
+        "from drivenorm import jit; from drivenorm.pipeline import gate, windows;"
+        f"{change}; from drivenorm import load_model; load_model()"
+    )
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=environment, capture_output=True, text=True
+    )
+    assert "does not reproduce its golden vectors" in done.stderr

@@ -4,11 +4,12 @@ import shutil
 import sqlite3
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 
-from drivenorm.api import load_model
+from drivenorm.api import load_model, score_path
 from drivenorm.live.config import Settings
 from drivenorm.live.recorder import Recorder
 from drivenorm.pipeline.result import summarize
@@ -19,6 +20,7 @@ from drivenorm.store.schema import DATABASE_NAME
 from drivenorm.store.writer import StoreWriter
 from drivenorm_dbc.errors import InputError
 from standins.releases import identity, variant
+from standins.scores import like_scores, scores
 from standins.vehicle import drive, receptions
 
 MODEL = load_model()
@@ -61,7 +63,7 @@ def test_a_trip_comes_back_as_it_went_in(tmp_path):
     with writing(tmp_path) as store:
         record, _ = log_trip(store, "Zoë O'Neil")
     [stored] = read_trips(tmp_path)
-    assert record.trip.events
+    assert all((record.trip.events, record.result.accelerations, record.result.situations))
     assert stored.to_dict() == record.to_dict()
     assert summarize([stored.trip], MODEL) == record.scored
 
@@ -73,11 +75,27 @@ def test_a_store_replays_to_the_scores_of_its_trips(tmp_path, cli):
     (newer := tmp_path / "newer.bundle").write_bytes(variant("newer"))
     [result] = cli("replay", tmp_path, "--model", newer, "--json").json
     assert result["model"] == identity("newer")
-    assert [trip["aggin"] for trip in result["trips"]] == [pytest.approx(record.scored.aggin)] * 2
+    assert [scores(trip) for trip in result["trips"]] == [like_scores(record.scored, 1e-6)] * 2
 
     assert cli("decode", tmp_path, "-o", tmp_path / "samples.csv").status == 0
     exported_s = np.loadtxt(tmp_path / "samples.csv", delimiter=",", skiprows=1, usecols=TIME)
     assert np.isin(stored_times_s(tmp_path)[:3000].round(1), exported_s).all()
+
+
+@pytest.mark.parametrize("cut_s", range(300, 360, 5))  # before, in and after an acceleration
+def test_a_recovered_trip_equals_the_replay_of_its_samples(tmp_path, cut_s):
+    recorder = Recorder(Settings(vehicle="demo").plan(), MODEL, None)
+    with writing(tmp_path) as store:
+        for reception, now_s in islice(receptions(drive(), 5), cut_s // 5):
+            recorder.take(reception, now_s)
+            store.commit(recorder.checkpoint())
+    with writing(tmp_path):
+        [stored] = read_trips(tmp_path)
+    [replayed] = score_path(tmp_path).trips
+    assert stored.status == "recovered"
+    assert scores(stored.to_dict()) == like_scores(replayed)
+    for name in ("duration_s", "evidence_s", "events", "accelerations", "situations"):
+        assert getattr(stored.result, name) == getattr(replayed, name)
 
 
 def test_setting_the_clock_midway_dates_the_whole_trip(tmp_path):
@@ -86,6 +104,7 @@ def test_setting_the_clock_midway_dates_the_whole_trip(tmp_path):
     assert read_trips(tmp_path)[0].result == record.result
     assert record.trip.start_s == stored_times_s(tmp_path)[0] == 1.8e9
     assert all(event.time_s > 1.8e9 for event in record.result.events)
+    assert min(each.time_s for each in record.result.accelerations) > 1.8e9
 
 
 def test_the_cap_takes_the_oldest_samples_and_keeps_the_trips(tmp_path):
@@ -156,7 +175,7 @@ def test_a_store_of_another_version_is_left_alone(tmp_path, cli):
 def test_a_trip_is_unusual_only_among_its_own_drivers(tmp_path, cli):
     with writing(tmp_path) as store:
         record, _ = log_trip(store, "ann")
-        wild = replace(record.scored, aggin=9000, aggin_low=8000, aggin_high=9999)
+        wild = replace(record.scored, relative_aggin=9, relative_low=8, relative_high=10)
         others = [("ann", record.scored)] * 4 + [("ann", wild), ("bob", wild)]
         for at, (driver, scored) in enumerate(others):
             store.commit(Changes({"": replace(record, id=str(at), driver=driver, scored=scored)}))

@@ -13,8 +13,8 @@ from standins.releases import extended, variant
 @pytest.mark.parametrize("is_constant_node", [False, True])
 def test_external_data_is_refused(tmp_path, monkeypatch, is_constant_node):
     monkeypatch.chdir(tmp_path)
-    np.zeros(5, np.float32).tofile("zeros.bin")
-    tensor = onnx.TensorProto(name="zeros", data_type=1, dims=[5], data_location="EXTERNAL")
+    np.zeros(1, np.float32).tofile("zeros.bin")
+    tensor = onnx.TensorProto(name="zeros", data_type=1, dims=[1], data_location="EXTERNAL")
     tensor.external_data.add(key="location", value="zeros.bin")
     nodes = [make_node("Constant", [], ["zeros"], value=tensor)] if is_constant_node else []
     nodes += [make_node("Add", ["plain", "zeros"], ["outputs"])]

@@ -6,7 +6,6 @@ import socket
 import time
 from datetime import UTC, datetime, timedelta
 
-import msgspec
 import numpy as np
 import pytest
 from onnx.helper import make_node
@@ -17,7 +16,14 @@ from drivenorm.update import fetch
 from drivenorm.update.ledger import ModelFolder
 from drivenorm.update.releases import Release, compatibility
 from drivenorm_export.release import publisher, repository
-from standins.releases import Publisher, extended, identity, shipped, variant
+from standins.releases import (
+    Publisher,
+    extended,
+    identity,
+    shipped,
+    variant,
+    with_golden_figure_off,
+)
 
 
 @pytest.fixture
@@ -220,17 +226,16 @@ def test_no_network(refuses):
 
 
 def test_an_incompatible_bundle(repo, refuses):
-    sign_unchecked(repo, variant("b", format=2), kind="2-00000000")
+    sign_unchecked(repo, variant("b", format=3), kind="3-00000000")
     refuses("incompatible")
-    other_windows = msgspec.structs.replace(shipped().manifest.contract, ticks_per_s=20)
+    other_windows = bundle.Contract(ticks_per_s=20)
     sign_unchecked(repo, variant("b", contract=other_windows))
     refuses("made for other windows")
 
 
 def test_a_model_that_fails_its_golden_vectors(repo, refuses):
-    wrong = (np.array(shipped().manifest.golden_outputs) + 0.1).tolist()
-    sign_unchecked(repo, variant("b", golden_outputs=wrong))
-    refuses("failed its self-test: its network does not reproduce", is_isolated=True)
+    sign_unchecked(repo, with_golden_figure_off("relative_aggin", 1.01))
+    refuses("failed its self-test: it does not reproduce", is_isolated=True)
 
 
 def wasteful(size, products):
@@ -247,9 +252,7 @@ def wasteful(size, products):
 
 
 def test_a_slow_model(repo, refuses):
-    manifest = shipped().manifest
-    golden = {name: getattr(manifest, name)[:1] for name in ("golden_features", "golden_outputs")}
-    repo.publish("b", variant("b", wasteful(1024, 3), **golden))
+    repo.publish("b", variant("b", wasteful(1024, 3)))
     refuses("the limit is 5 ms")
 
 

@@ -1,7 +1,9 @@
 """The service's pipeline: changing the model between trips, and probation."""
 
 import os
+from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,20 +12,26 @@ from onnx.helper import make_node
 from drivenorm.live.config import Settings
 from drivenorm.lock import locked
 from drivenorm.model.bundle import unpack_bundle
-from drivenorm.model.network import LOG_EFFORT, NOVELTY, OUTPUT_NAMES, CheckedNetwork
+from drivenorm.model.network import (
+    LOG_NTP2,
+    MOTION,
+    OUTPUT_NAMES,
+    PEDAL_WEIGHT,
+    USUAL_PEAK,
+    CheckedNetwork,
+)
 from drivenorm.pipeline.decode import Decoder
 from drivenorm.pipeline.result import summarize
 from drivenorm.pipeline.signals import PEDAL, SPEED, TIME
 from drivenorm.pipeline.stream import Pipeline
-from drivenorm.pipeline.windows import SPEED_FEATURE, SPEED_SCALE_KMH
+from drivenorm.pipeline.windows import LOG_POWER
 from drivenorm.update import ledger
 from drivenorm.update.ledger import ModelFolder
 from drivenorm.update.probation import MAX_CRASHES, Probation
 from drivenorm.update.scorer import Scorer
 from standins.releases import extended, identity, shipped, variant
+from standins.scores import like_scores, scores
 from standins.vehicle import drive, receptions
-
-FAILS_ABOVE_KMH = 40
 
 
 @cache
@@ -58,24 +66,38 @@ def replayed(packed, rows):
     return [summarize([trip], model) for trip in Pipeline(model).feed_whole([rows])]
 
 
+@cache
+def mid_trip_power():
+    """A feature of the drive's middle acceleration, by which a network can tell it."""
+    windows = []
+
+    def run(features):
+        windows.extend(features.copy())
+        return shipped().network.run(features)
+
+    Pipeline(replace(shipped(), network=SimpleNamespace(run=run))).feed_whole([samples()])
+    assert len(windows) > 4
+    return windows[len(windows) // 2][LOG_POWER]
+
+
 def failing(column, value):
-    """A bundle that passes its self-test, and gives `value` once the vehicle is fast enough."""
-    manifest, limit = shipped().manifest, np.float32(FAILS_ABOVE_KMH / SPEED_SCALE_KMH)
+    """A bundle that passes its self-test, and gives `value` once in the middle of the drive."""
     nodes = [
-        make_node("Gather", ["features", "speed_column"], ["speed"], axis=1),
-        make_node("Greater", ["speed", "limit"], ["is_fast"]),
-        make_node("And", ["is_fast", "is_column"], ["is_hit"]),
+        make_node("Gather", ["features", "power_column"], ["power"], axis=1),
+        make_node("Sub", ["power", "fatal_power"], ["difference"]),
+        make_node("Abs", ["difference"], ["distance"]),
+        make_node("Less", ["distance", "reach"], ["is_fatal"]),
+        make_node("And", ["is_fatal", "is_column"], ["is_hit"]),
         make_node("Where", ["is_hit", "value", "plain"], ["outputs"]),
     ]
-    constants = {"speed_column": np.array([SPEED_FEATURE]), "limit": limit}
-    constants |= {"is_column": np.arange(len(OUTPUT_NAMES)) == column, "value": np.float32(value)}
-    is_slow = np.array(manifest.golden_features)[:, SPEED_FEATURE] < limit
-    return variant(
-        "failing",
-        extended(nodes, constants),
-        golden_features=np.array(manifest.golden_features)[is_slow].tolist(),
-        golden_outputs=np.array(manifest.golden_outputs)[is_slow].tolist(),
-    )
+    constants = {
+        "power_column": np.array([LOG_POWER]),
+        "fatal_power": mid_trip_power(),
+        "reach": np.float32(1e-5),
+        "is_column": np.arange(len(OUTPUT_NAMES)) == column,
+        "value": np.float32(value),
+    }
+    return variant("failing", extended(nodes, constants))
 
 
 @pytest.fixture
@@ -95,7 +117,7 @@ def test_a_trip_keeps_its_model_and_the_next_takes_the_new_one(store, install, b
     assert first.model == shipped().identity
     [expected] = replayed(variant("a"), samples(3600))
     assert (second.model, second.duration_s) == (expected.model, expected.duration_s)
-    assert second.aggin == pytest.approx(expected.aggin, rel=1e-5)
+    assert scores(second.to_dict()) == like_scores(expected)
 
 
 def test_a_change_while_parked_loses_no_tick(store, install):
@@ -117,7 +139,10 @@ def test_a_running_logger_follows_a_rollback(store, install, cli):
     assert [result.model for result in logger.feed(samples()).close()] == [shipped().identity]
 
 
-@pytest.mark.parametrize(("column", "value"), [(NOVELTY, np.nan), (0, np.inf), (LOG_EFFORT, 1e30)])
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [(PEDAL_WEIGHT, np.nan), (LOG_NTP2, np.inf), (MOTION, 1e30), (USUAL_PEAK, -1)],
+)
 def test_a_failing_model_is_rolled_back_and_its_trip_is_saved(
     store, install, repo, update, status, column, value
 ):
@@ -125,9 +150,11 @@ def test_a_failing_model_is_rolled_back_and_its_trip_is_saved(
     install("failing", failing(column, value))
     logger = Logger(store)
     assert logger.scorer.model.identity == status()["active"] != identity("a")
-    [result], [expected] = logger.feed(samples()).close(), replayed(variant("a"), samples())
+    early, late = np.split(samples(), [len(samples()) // 5])
+    assert not logger.feed(early).warnings
+    [result], [expected] = logger.feed(late).close(), replayed(variant("a"), samples())
     assert (result.model, result.duration_s) == (identity("a"), expected.duration_s)
-    assert result.aggin == pytest.approx(expected.aggin, rel=1e-5)
+    assert scores(result.to_dict()) == like_scores(expected)
     [warning] = logger.warnings
     assert "not finite" in warning
 
@@ -137,15 +164,15 @@ def test_a_failing_model_is_rolled_back_and_its_trip_is_saved(
 
 
 def test_the_shipped_model_is_the_last_resort(store, install, status):
-    install("first", failing(0, np.nan))
-    install("second", failing(1, np.nan))
+    install("first", failing(MOTION, np.nan))
+    install("second", failing(LOG_NTP2, np.nan))
     [result] = Logger(store).feed(samples()).close()
     assert result.model == status()["active"] == shipped().identity
     assert result.aggin
 
 
 def test_a_rollback_does_not_wait_for_the_ledger(store, install, status):
-    install("failing", failing(0, np.nan))
+    install("failing", failing(MOTION, np.nan))
     logger = Logger(store)
     with locked(ModelFolder(store).path, wait=False):
         logger.feed(np.vstack([samples(), samples(3600)]))
@@ -174,7 +201,7 @@ def test_a_model_that_kills_the_logger_is_rolled_back(store, install, status):
         assert Logger(store).scorer.model.identity == identity("a")
         if not (child := os.fork()):
             try:
-                CheckedNetwork.bind = lambda *_: lambda count: os._exit(9)
+                CheckedNetwork.run = lambda *_: os._exit(9)
                 Logger(store).feed(samples())
             finally:
                 os._exit(0)
