@@ -27,12 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from drivenorm.model.bundle import load_model
 
-    last_resort = load_model(args.model).identity
+    last_resort = load_model(args.model)
+    for warning in last_resort.warnings:
+        warn(warning)
     args.store.mkdir(parents=True, exist_ok=True)
     folder = ModelFolder(args.store)
     if args.action == "rollback":
         _roll_back(folder)
-    status = _status(folder, last_resort)
+    status = _status(folder, last_resort.identity)
     if args.json:
         print_json(status)
     else:
@@ -53,9 +55,6 @@ def _status(folder: ModelFolder, last_resort: str) -> dict[str, Any]:
 
     usable = list(folder.usable(warn))
     entries = [entry for entry, _ in usable]
-    for _, model in usable:
-        for warning in model.warnings:
-            warn(warning)
     active, *fallbacks = [*(model.identity for _, model in usable), last_resort]
     left_s = max(PROBATION_S - entries[0].healthy_s, 0) if entries else 0
     try:

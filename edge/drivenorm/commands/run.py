@@ -39,7 +39,7 @@ def _print_trip(record: "TripRecord") -> None:
     result = record.result
     print_scores("trip", [(trip_name(result), result)])
     if result.reason:
-        print(f"No score. {result.reason}")
+        print(result.reason if result.grade else f"No score. {result.reason}")
     sys.stdout.flush()
     for warning in result.warnings:
         warn(warning)

@@ -101,5 +101,8 @@ def _totals(
 
 
 def _write_csv(path: Path, records: list["TripRecord"]) -> None:
-    rows = (each.to_dict() | {"warnings": " ".join(each.result.warnings)} for each in records)
+    blank = dict.fromkeys(_CSV_COLUMNS)  # a format 1 trip lacks some
+    rows = (
+        blank | each.to_dict() | {"warnings": " ".join(each.result.warnings)} for each in records
+    )
     write_csv(path, _CSV_COLUMNS, rows)

@@ -8,7 +8,7 @@ import socket
 from dataclasses import asdict
 from pathlib import Path
 
-from drivenorm.cli.console import print_json, printable
+from drivenorm.cli.console import print_json, printable, warn
 from drivenorm.cli.options import add_json_option, within
 from drivenorm.update.releases import DEFAULT_CHANNEL
 
@@ -46,6 +46,8 @@ def run(args: argparse.Namespace) -> None:
         device=args.device,
         deadline_s=args.deadline,
     )
+    for warning in outcome.warnings:
+        warn(warning)
     if args.json:
         print_json(asdict(outcome))
     else:

@@ -108,7 +108,8 @@ def _signals(decoder: Decoder) -> Finding:
 
 
 def _model(settings: Settings) -> Finding:
-    model, faults = load_model(settings.model), list[str]()
+    model = load_model(settings.model)
+    faults = list(model.warnings)
     if settings.store:
         _, model = next(ModelFolder(Path(settings.store)).usable(faults.append), (None, model))
     return Finding("model", "warning" if faults else "ok", " ".join([*faults, model.identity]))

@@ -57,6 +57,8 @@ class Service:
         if settings.store is None:
             raise InputError("name the state folder with --store DIR, or in --config FILE.")
         plan, model = settings.plan(), load_model(settings.model)
+        for warning in model.warnings:
+            warn(warning)
         self._on_trip = _unfailing(on_trip)
         self._metrics_path = Path(settings.metrics_file) if settings.metrics_file else None
         self._clock = clock = SteadyClock()

@@ -94,10 +94,15 @@ def unpack_bundle(packed: bytes) -> Model:
         ) from None
 
 
+def bundle_format(packed: bytes) -> int:
+    with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+        return msgspec.json.decode(_read_member(archive, _MANIFEST), type=_Header).format
+
+
 def _unpack(packed: bytes) -> Model:
     with zipfile.ZipFile(io.BytesIO(packed)) as archive:
         text, onnx_model = _read_member(archive, _MANIFEST), _read_member(archive, _NETWORK)
-    found = msgspec.json.decode(text, type=_Header).format
+    found = bundle_format(packed)
     if found == 1:
         return _migrated(msgspec.json.decode(text, type=_Record), packed)
     if found != FORMAT:

@@ -5,7 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import msgspec
@@ -22,6 +22,7 @@ from drivenorm_dbc.errors import InputError
 READ_ERRORS = (sqlite3.DatabaseError, zlib.error, msgspec.DecodeError, ValueError, TypeError)
 
 _SAMPLE_ROWS_PER_QUERY = 256
+_RESULT_FIELDS = frozenset(field.name for field in fields(Result))
 
 
 def is_store(path: Path) -> bool:
@@ -77,13 +78,14 @@ def select_trips(database: sqlite3.Connection, clauses: str) -> list[TripRecord]
         f"SELECT {columns} FROM trips {clauses}"
     ):
         result = msgspec.json.decode(text, type=Result)
+        absent = _RESULT_FIELDS.difference(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
         start_s, end_s = result.start_s or 0.0, result.end_s or 0.0
         events = _select_events(database, number, start_s)
         trip = Trip(start_s, end_s, rest_pct, events, result.accelerations, unpack_tally(tally))
         # A trip with implausible signals has no habits, and lists no events.
         result = replace(result, events=events if result.habits else ())
         counts = Counts(**msgspec.json.decode(counts))
-        records.append(TripRecord(id_, driver, status, counts, trip, result))
+        records.append(TripRecord(id_, driver, status, counts, trip, result, absent))
     return records
 
 

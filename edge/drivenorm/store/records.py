@@ -41,6 +41,7 @@ class TripRecord:
     counts: Counts
     trip: Trip
     scored: Result  # as the pipeline gave it
+    absent_fields: frozenset[str] = frozenset()  # that results had not got when it was stored
 
     @property
     def result(self) -> Result:
@@ -53,7 +54,8 @@ class TripRecord:
     def to_dict(self) -> dict[str, Any]:
         """The trip as `--json` prints it and the uplink sends it."""
         identity = {"id": self.id, "driver": self.driver, "status": self.status}
-        return identity | self.result.to_dict() | self.counts._asdict()
+        fields = identity | self.result.to_dict() | self.counts._asdict()
+        return {name: value for name, value in fields.items() if name not in self.absent_fields}
 
 
 @dataclass

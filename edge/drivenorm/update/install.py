@@ -15,8 +15,8 @@ from drivenorm.files import replacing
 from drivenorm.lock import locked
 from drivenorm.update.fetch import Source
 from drivenorm.update.ledger import ModelFolder
-from drivenorm.update.releases import Release, compatibility, newest_for
-from drivenorm.update.selftest import self_test
+from drivenorm.update.releases import FORMAT_1_COMPATIBILITY, Release, compatibility, newest_for
+from drivenorm.update.selftest import Passed, self_test
 from drivenorm_dbc.errors import InputError
 
 
@@ -25,6 +25,7 @@ class Outcome:
     message: str
     release: int | None = None  # the one that this logger is offered
     installed: str | None = None  # the model, if it was installed just now
+    warnings: tuple[str, ...] = ()
 
 
 def update(
@@ -45,16 +46,16 @@ def update(
             if message := _reason_to_skip(folder, release, target.hashes.get("sha256", "")):
                 source.record(release)
                 return Outcome(message, release.number)
-            model, packed = _fetch_and_try(source, release, target)
+            passed, packed = _fetch_and_try(source, release, target)
         source.record(release)
         sha256 = hashlib.sha256(packed).hexdigest()
         with replacing(folder.bundle_path(sha256)) as file:
             file.write(packed)
         with folder.editing() as ledger:
-            ledger.add(model, sha256, release.number)
+            ledger.add(passed.model, sha256, release.number)
         folder.sweep()
-    message = f"Installed release {release.number}. The next trip uses {model}."
-    return Outcome(message, release.number, model)
+    message = f"Installed release {release.number}. The next trip uses {passed.model}."
+    return Outcome(message, release.number, passed.model, passed.warnings)
 
 
 def _explain_no_offer(releases: list[Release], channel: str, device: str) -> str:
@@ -77,15 +78,15 @@ def _reason_to_skip(folder: ModelFolder, release: Release, sha256: str) -> str |
         for active in ledger.installed[:1]:
             if active.sha256 == sha256 and folder.read_bundle(active):
                 active.release = release.number
-                return f"Up to date: release {release.number}, {active.model}."
+                return f"Up to date: release {release.number}."
     return None
 
 
-def _fetch_and_try(source: Source, release: Release, target: TargetFile) -> tuple[str, bytes]:
+def _fetch_and_try(source: Source, release: Release, target: TargetFile) -> tuple[Passed, bytes]:
     from drivenorm.model.bundle import MAX_BUNDLE_BYTES
 
     name = f"release {release.number}"
-    if release.compatibility != compatibility():
+    if release.compatibility not in (compatibility(), FORMAT_1_COMPATIBILITY):
         raise InputError(
             f"{name} is incompatible: it needs bundles of kind {release.compatibility}, and this "
             f"drivenorm opens {compatibility()}. Upgrade it, or put it on another channel."

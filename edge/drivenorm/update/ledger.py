@@ -115,7 +115,10 @@ class ModelFolder:
 
         try:
             if packed := self.read_bundle(entry):
-                return unpack_bundle(packed)
+                model = unpack_bundle(packed)
+                for warning in model.warnings:
+                    warn(warning)
+                return model
             fault = "its file is damaged or gone. `drivenorm update` fetches the release again."
         except InputError as error:
             fault = str(error)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 DEFAULT_CHANNEL = "stable"
+FORMAT_1_COMPATIBILITY = "1-8d05f556"  # every drivenorm opens these
 
 # Fields of our own in TUF's signed metadata.
 REPOSITORY_ID_FIELD = "x-drivenorm-repository"  # in root
@@ -38,7 +39,7 @@ def newest_for(releases: Iterable[Release], channel: str, device: str) -> Releas
 
 
 def compatibility() -> str:
-    """Name the bundles that this drivenorm opens, so that others need not be downloaded."""
+    """Name the bundles that this drivenorm writes, so that later ones need not be downloaded."""
     from drivenorm.model.bundle import FORMAT, Contract
 
     return f"{FORMAT}-{hashlib.sha256(msgspec.json.encode(Contract())).hexdigest()[:8]}"

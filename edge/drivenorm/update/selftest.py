@@ -6,6 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import msgspec
+
 from drivenorm_dbc.errors import InputError
 
 MAX_WINDOW_S = 0.005  # a twentieth of a tick
@@ -13,17 +15,22 @@ MAX_WINDOW_S = 0.005  # a twentieth of a tick
 _TIMED_WINDOWS = 32
 
 
-def self_test(bundle: Path) -> str:
-    """Return the model's identity, or raise InputError."""
+class Passed(msgspec.Struct, frozen=True):
+    model: str
+    warnings: tuple[str, ...]
+
+
+def self_test(bundle: Path) -> Passed:
+    """A bundle that fails raises InputError."""
     command = [sys.executable, "-P", "-m", __name__, str(bundle)]
     ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if ended.returncode:
         lines = ended.stderr.splitlines() or [f"the process died with status {ended.returncode}."]
         raise InputError(lines[-1])
-    return ended.stdout.strip()
+    return msgspec.json.decode(ended.stdout, type=Passed)
 
 
-def _try_bundle(bundle: Path) -> str:
+def _try_bundle(bundle: Path) -> Passed:
     from drivenorm.model.bundle import unpack_bundle
     from drivenorm.pipeline.windows import Windows
 
@@ -38,11 +45,11 @@ def _try_bundle(bundle: Path) -> str:
             f"a window takes {1000 * cost_s:.0f} ms, and the limit is {1000 * MAX_WINDOW_S:g} ms. "
             "Publish a smaller model."
         )
-    return model.identity
+    return Passed(model.identity, model.warnings)
 
 
 if __name__ == "__main__":
     try:
-        print(_try_bundle(Path(sys.argv[1])))
+        sys.stdout.buffer.write(msgspec.json.encode(_try_bundle(Path(sys.argv[1]))))
     except InputError as error:
         sys.exit(" ".join(str(error).split()))

@@ -10,8 +10,15 @@ from securesystemslib.signer import Signer
 from tuf.api.exceptions import LengthOrHashMismatchError
 from tuf.api.metadata import Root, Signed, Snapshot, Targets, Timestamp
 
+from drivenorm.cli.console import warn
 from drivenorm.lock import locked
-from drivenorm.update.releases import REPOSITORY_ID_FIELD, Release, as_date, compatibility
+from drivenorm.update.releases import (
+    FORMAT_1_COMPATIBILITY,
+    REPOSITORY_ID_FIELD,
+    Release,
+    as_date,
+    compatibility,
+)
 from drivenorm_dbc.errors import InputError
 from drivenorm_export.release.keys import Keys
 from drivenorm_export.release.repository import LIFETIME_DAYS, Repository
@@ -38,20 +45,24 @@ def publish(
     path: Path, bundle: Path, keys: Keys, *, channel: str, percent: int, valid_days: float | None
 ) -> Release:
     """Add a release. The channel's newest bundle at another percentage keeps its number."""
-    from drivenorm.model.bundle import load_model
+    from drivenorm.model.bundle import bundle_format, load_model
 
-    model, packed = load_model(bundle).identity, bundle.read_bytes()
+    model, packed = load_model(bundle), bundle.read_bytes()
+    for warning in model.warnings:
+        warn(warning)
+    # Loggers that were not upgraded can still take a format 1 bundle.
+    kind = FORMAT_1_COMPATIBILITY if bundle_format(packed) == 1 else compatibility()
     with opened(path) as repository:
         signers = _signers(repository, keys, (Targets.type, *_ALWAYS_SIGNED))
         releases = repository.releases()
         number = releases[-1].number + 1 if releases else 1
         earlier = [release for release in releases if release.channel == channel]
-        if earlier and earlier[-1].model == model and earlier[-1].percent != percent:
+        if earlier and earlier[-1].percent != percent and repository.holds(earlier[-1], packed):
             number = earlier[-1].number
         for overtaken in earlier:
             if overtaken.percent <= percent:
                 del repository.targets.targets[overtaken.target_path]
-        release = Release(number, channel, percent, model, compatibility())
+        release = Release(number, channel, percent, model.identity, kind)
         repository.add(release, packed)
         repository.commit(signers, valid_days)
     return release

@@ -66,6 +66,11 @@ class Repository:
         with replacing(self.bundle_path(target)) as file:
             file.write(packed)
 
+    def holds(self, release: Release, packed: bytes) -> bool:
+        """By content, since a migrated bundle's identity changes with the shipped model."""
+        hashes = TargetFile.from_data(release.target_path, packed, ["sha256"]).hashes
+        return self.targets.targets[release.target_path].hashes == hashes
+
     def bundle_path(self, target: TargetFile) -> Path:
         return self.path / "targets" / target.get_prefixed_paths()[0]
 
