@@ -74,9 +74,10 @@ def verify(folder: Path) -> None:
 def select_trips(database: sqlite3.Connection, clauses: str) -> list[TripRecord]:
     columns = "number, id, driver, status, counts, result, rest_pct, tally"
     records = []
-    for number, id_, driver, status, counts, text, rest_pct, tally in database.execute(
+    for number, id_, driver, status, counts, packed, rest_pct, tally in database.execute(
         f"SELECT {columns} FROM trips {clauses}"
     ):
+        text = packed if isinstance(packed, str) else zlib.decompress(packed)
         result = msgspec.json.decode(text, type=Result)
         absent = _RESULT_FIELDS.difference(msgspec.json.decode(text, type=dict[str, msgspec.Raw]))
         start_s, end_s = result.start_s or 0.0, result.end_s or 0.0

@@ -25,7 +25,7 @@ CREATE TABLE trips (
     status TEXT NOT NULL,    -- open, closed or recovered
     unsent INTEGER NOT NULL, -- the outbox: trips that the broker has yet to acknowledge
     counts TEXT NOT NULL,    -- JSON
-    result TEXT NOT NULL,    -- JSON, without the events
+    result BLOB NOT NULL,    -- without the events: JSON in zlib, or in format 1 as text
     rest_pct REAL,
     tally BLOB NOT NULL      -- the pipeline's sums by name: JSON in zlib
 );

@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -142,17 +143,22 @@ class StoreWriter:
         trip = record.trip
         database.execute(
             "INSERT INTO trips VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (id) "
-            "DO UPDATE SET status = ?3, counts = ?5, result = ?6, rest_pct = ?7, tally = ?8",
+            "DO UPDATE SET counts = ?5, result = ?6, rest_pct = ?7, tally = ?8",
             (
                 record.id,
                 record.driver,
                 record.status,
                 self._fills_outbox,
                 msgspec.json.encode(record.counts._asdict()).decode(),
-                msgspec.json.encode(replace(record.scored, events=())).decode(),
+                zlib.compress(msgspec.json.encode(replace(record.scored, events=()))),
                 trip.rest_pct,
                 pack_tally(trip.tally),
             ),
+        )
+        # Apart, since setting a column rewrites its index even when the value stays the same.
+        database.execute(
+            "UPDATE trips SET status = ?2 WHERE id = ?1 AND status != ?2",
+            (record.id, record.status),
         )
         [(number,)] = database.execute("SELECT number FROM trips WHERE id = ?", (record.id,))
         database.executemany(
