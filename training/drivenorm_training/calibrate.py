@@ -109,7 +109,7 @@ def with_population(
 def _vehicle_prior(
     network: GatedAutoEncoder, trips: Sequence[CutTrip]
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """Products that say "like the typical car", which the network has learned; and the reference."""
+    """Products that say "like the typical car", and the reference."""
     features = np.vstack([trip.windows.features for trip in trips]).astype(float)
     weights = np.concatenate([outputs_for(network, trip)[:, PEDAL_WEIGHT] for trip in trips])
     from_kmh = np.concatenate([trip.windows.facts["from_kmh"] for trip in trips])

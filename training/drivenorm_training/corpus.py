@@ -86,7 +86,7 @@ def cut_trips(batches: Iterable[Rows], cycle: Cycle) -> list[CutTrip]:
         cut.append(Windows(windows.features[:count].copy(), windows.facts[:count].copy()))
 
     grid, follower = Grid(), TripFollower(cycle.top_accelerating_kmh, keep)
-    trips = []
+    trips: list[CutTrip] = []
     for ticks in (ticks for samples in batches for ticks in grid.resample(samples)):
         for trip in follower.feed(ticks):
             trips += _if_sound(trip, cut)

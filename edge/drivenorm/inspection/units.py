@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from drivenorm.inspection.behaviour import ratio
 from drivenorm.inspection.series import Series
-from drivenorm.pipeline.plausibility import MAX_PEDAL_PCT, MAX_SPEED_KMH
+from drivenorm.pipeline.signals import MAX_PEDAL_PCT, MAX_SPEED_KMH
 from drivenorm_dbc.names import split_unit
 from drivenorm_dbc.units import FACTORS, known_unit
 

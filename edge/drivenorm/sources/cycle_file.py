@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from drivenorm.model.cycle import BUILT_IN_FOLDER, Cycle, built_in_cycle
-from drivenorm.pipeline.plausibility import MAX_SPEED_KMH
-from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, SPEED, TIME, Rows
+from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, MAX_SPEED_KMH, SPEED, TIME, Rows
 from drivenorm.sources.recording import Recording
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.units import KMH_PER_MPS

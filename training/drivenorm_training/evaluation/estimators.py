@@ -22,19 +22,16 @@ def score(samples: Rows, model: Model) -> Result:
 
 def estimates(result: Result, speed_kmh: Rows) -> dict[str, float | None]:
     """Every estimator's score for a drive that has a grade."""
-    habits = result.habits
-    jerk_mps3 = np.diff(speed_kmh / KMH_PER_MPS, 2)
-    return {
-        RELATIVE: result.relative_aggin,
-        GAE: result.aggin,
+    scores = {RELATIVE: result.relative_aggin, GAE: result.aggin}
+    if habits := result.habits:
+        harsh_count = habits.harsh_accelerations_per_100km + habits.harsh_brakings_per_100km
         # Plus one, since all are compared by their logarithms and many drives have none.
-        "harsh events per 100 km": habits
-        and 1 + habits.harsh_accelerations_per_100km + habits.harsh_brakings_per_100km,
-        "RPA": habits and habits.rpa_mps2,
-        "95th percentile of v·a": habits and habits.va95_w_per_kg,
-        "RMS jerk": float(np.sqrt(np.nanmean(jerk_mps3**2))),
-        RAW: result.raw_aggin,
-    }
+        scores["harsh events per 100 km"] = 1 + harsh_count
+        scores["RPA"] = habits.rpa_mps2
+        scores["95th percentile of v·a"] = habits.va95_w_per_kg
+    jerk_mps3 = np.diff(speed_kmh / KMH_PER_MPS, 2)
+    scores["RMS jerk"] = float(np.sqrt(np.nanmean(jerk_mps3**2)))
+    return scores | {RAW: result.raw_aggin}
 
 
 def speed_each_second_kmh(samples: Rows) -> Rows:
