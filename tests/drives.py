@@ -5,6 +5,9 @@ from functools import cache
 import numpy as np
 
 from drivenorm import score_arrays
+from drivenorm.pipeline.grid import Grid
+from drivenorm.pipeline.signals import BREAK
+from drivenorm.sources.recording import Recording
 from drivenorm_training.simulator.drive import simulate_named
 
 
@@ -38,3 +41,15 @@ def later(rows, by_s):
 
 def standing(from_s, duration_s):
     return scripted([from_s, from_s + duration_s], [0, 0])
+
+
+def forward_filled(samples):
+    """On 10 Hz rows that repeat each signal's last value."""
+    return np.vstack([ticks.copy() for ticks in Grid().resample(np.vstack([samples, BREAK]))])[:-2]
+
+
+@cache
+def real_drives(shared, name):
+    """Not to be changed."""
+    paths = sorted((shared / "data/drives" / name).rglob("*.csv.gz"))
+    return [np.vstack(list(Recording(path, None).samples()))[:-1] for path in paths]

@@ -66,15 +66,18 @@ def recorded_drivers(paths: Sequence[Path], plan: DecodePlan | None, cycle: Cycl
 
 
 def simulated_driver(cycle: Cycle, rng: np.random.Generator) -> Driver:
+    logs = (
+        random_sensors(rng).record(ticks, rng) for ticks in varied_drives(_SIMULATED_DRIVE_S, rng)
+    )
+    return [trip for samples in logs for trip in cut_trips([samples, BREAK], cycle)]
+
+
+def varied_drives(duration_s: float, rng: np.random.Generator) -> list[Rows]:
     """A random driver in a random vehicle, on a random road of each kind."""
     style_mps2 = STYLE_MPS2["moderate"] * np.exp(rng.normal(0, _STYLE_DEVIATION))
     driver, vehicle = random_driver(rng, style_mps2, rng.uniform(0.2, 1)), random_vehicle(rng)
-    trips = []
-    for kind in ROAD_KINDS.values():
-        road = build_road(varied(kind, rng), _SIMULATED_DRIVE_S, rng)
-        samples = random_sensors(rng).record(simulate(driver, vehicle, road, rng), rng)
-        trips += cut_trips([samples, BREAK], cycle)
-    return trips
+    roads = [build_road(varied(kind, rng), duration_s, rng) for kind in ROAD_KINDS.values()]
+    return [simulate(driver, vehicle, road, rng) for road in roads]
 
 
 def cut_trips(batches: Iterable[Rows], cycle: Cycle) -> list[CutTrip]:

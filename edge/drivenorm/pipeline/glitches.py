@@ -14,9 +14,9 @@ _NOISE_KMH = 8.0
 _MAX_KMH_PER_TICK = IMPOSSIBLE_MPS2 * KMH_PER_MPS / TICKS_PER_S
 _MAX_LEAP_TICKS = 5
 
-_SURGE_KMH_PER_S, _PLUNGE_KMH_PER_S = 10.0, 14.0
+_SURGE_KMH_PER_S, _RELAPSE_KMH_PER_S, _PLUNGE_KMH_PER_S = 10.0, 6.0, 14.0
 _MIN_RELAPSE_KMH = 3.0  # a gear change loses less
-_MAX_EXCURSION_TICKS = 55
+_MAX_EXCURSION_TICKS = 45
 
 LEAP = np.dtype([("ticks", "i8"), ("limit_kmh", "f8")])
 EXCURSION = np.dtype(
@@ -26,6 +26,7 @@ EXCURSION = np.dtype(
         ("before_surge_tick", "i8"),
         ("before_surge_kmh", "f8"),
         ("top_kmh", "f8"),
+        ("is_relapsing", "i8"),
         ("has_plunged", "i8"),
         ("before_plunge_tick", "i8"),
         ("before_plunge_kmh", "f8"),
@@ -49,6 +50,23 @@ def has_leap_lasted(leap: Record) -> bool:
 
 
 @helper
+def note_surge(
+    excursion: Record, now: int, speed_kmh: float, before_tick: int, before_kmh: float
+) -> None:
+    excursion.has_surged, excursion.is_relapsing = True, False
+    excursion.surge_tick, excursion.top_kmh = now, speed_kmh
+    excursion.before_surge_tick, excursion.before_surge_kmh = before_tick, before_kmh
+
+
+@helper
+def takes_back_surge(excursion: Record, now: int, speed_kmh: float) -> bool:
+    is_recent = excursion.has_surged and now - excursion.surge_tick <= _MAX_EXCURSION_TICKS
+    is_lower = speed_kmh <= excursion.top_kmh - _MIN_RELAPSE_KMH
+    # Real braking would go on to well under the speed before.
+    return bool(is_recent and is_lower and speed_kmh >= excursion.before_surge_kmh - _NOISE_KMH / 2)
+
+
+@helper
 def draw_line(ring: Rows, from_tick: int, from_value: float, to_tick: int) -> None:
     """Overwrite the ticks between two others."""
     slope = (ring[to_tick % len(ring)] - from_value) / (to_tick - from_tick)
@@ -69,10 +87,12 @@ def bridge_excursion(
     excursion.has_surged &= now - excursion.surge_tick <= _MAX_EXCURSION_TICKS
     excursion.has_plunged &= now - excursion.before_plunge_tick <= _MAX_EXCURSION_TICKS
 
-    # After wheel spin the vehicle goes on gaining speed. After real braking it is slower.
-    has_relapsed = excursion.before_surge_kmh <= speed.value <= excursion.top_kmh - _MIN_RELAPSE_KMH
-    if excursion.has_surged and has_relapsed and speed_kmh > speed.value:
-        excursion.has_surged = excursion.has_plunged = False
+    # Wheel spin ends at once; or less abruptly, and then the vehicle goes on gaining speed.
+    is_abrupt = excursion.is_relapsing or kmh_per_s <= -_RELAPSE_KMH_PER_S
+    is_spin = is_abrupt or speed_kmh > speed.value
+    if is_spin and takes_back_surge(excursion, now, min(speed.value, speed_kmh)):
+        excursion.is_relapsing = excursion.has_surged = speed_kmh < speed.value
+        excursion.has_plunged = False
         draw_line(ring, excursion.before_surge_tick, excursion.before_surge_kmh, now)
         return True
     if excursion.has_plunged and kmh_per_s >= _PLUNGE_KMH_PER_S:
@@ -80,8 +100,7 @@ def bridge_excursion(
         return True
 
     if kmh_per_s >= _SURGE_KMH_PER_S and not excursion.has_surged:
-        excursion.has_surged, excursion.surge_tick, excursion.top_kmh = True, now, speed_kmh
-        excursion.before_surge_tick, excursion.before_surge_kmh = before_tick, before_kmh
+        note_surge(excursion, now, speed_kmh, before_tick, before_kmh)
     if kmh_per_s <= -_PLUNGE_KMH_PER_S and not excursion.has_plunged:
         excursion.has_plunged = True
         excursion.before_plunge_tick, excursion.before_plunge_kmh = before_tick, before_kmh

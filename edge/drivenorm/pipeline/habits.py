@@ -7,7 +7,7 @@ import numpy as np
 
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.history import ago, mean_acceleration_mps2
-from drivenorm.pipeline.interpolation import SPEED_PERIOD_S, SPEED_RESOLUTION_KMH
+from drivenorm.pipeline.interpolation import FLAGS, OVERDUE, SPEED_PERIOD_S, SPEED_RESOLUTION_KMH
 from drivenorm.pipeline.rest import PRESSED_PCT, above_rest_pct
 from drivenorm.pipeline.signals import BRAKE, CRUISE, IMPOSSIBLE_MPS2, STANDSTILL_KMH, TICKS_PER_S
 from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, POWER_BINS, RDE_PARTS
@@ -23,7 +23,7 @@ _RDE_ACCELERATING_MPS2 = 0.1
 _RDE_MIN_ACCELERATING_S = 100
 _MIN_RATE_DISTANCE_M = 100
 
-HARSHNESS = np.dtype([("sign", "f8"), ("until_tick", "i8")])
+HARSHNESS = np.dtype([("sign", "f8"), ("until_tick", "i8"), ("unsure_until_tick", "i8")])
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,12 @@ def new_harsh_event_mps2(harshness: Record, history: Record, tick: Record) -> fl
     It has to be harsh whichever way the speed was rounded. The times of a slow sensor's samples
     are less sure, so its acceleration is taken over longer than a second.
     """
-    span_ticks = TICKS_PER_S + int(min(tick[SPEED_PERIOD_S], 1.0) * TICKS_PER_S / 2)
+    period_s = tick[SPEED_PERIOD_S]
+    span_ticks = int(TICKS_PER_S * (max(period_s, 1.0) + period_s / 2))
+    if int(tick[FLAGS]) & OVERDUE:
+        harshness.unsure_until_tick = history.tick_count + span_ticks
+    if history.tick_count < harshness.unsure_until_tick:
+        return 0.0
     now_kmh = history.speed_kmh[ago(history, 0)]
     then_kmh = history.speed_kmh[ago(history, span_ticks)]
     mps2_per_kmh = TICKS_PER_S / (span_ticks * KMH_PER_MPS)

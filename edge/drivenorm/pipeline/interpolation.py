@@ -18,6 +18,8 @@ from drivenorm.pipeline.glitches import (
     draw_line,
     has_leap_lasted,
     is_leaping,
+    note_surge,
+    takes_back_surge,
 )
 from drivenorm.pipeline.signals import (
     COLUMN_COUNT,
@@ -36,7 +38,9 @@ from drivenorm_dbc.units import KMH_PER_MPS
 
 # An interpolated tick has four more columns: what is known of the sensors, and what was repaired.
 SPEED_PERIOD_S, PEDAL_PERIOD_S, SPEED_RESOLUTION_KMH, FLAGS = range(COLUMN_COUNT, COLUMN_COUNT + 4)
-OVERSPEED, OVERTRAVEL, BRIDGED_LEAP, LASTING_LEAP, BRIDGED_EXCURSION = 1, 2, 4, 8, 16
+OVERSPEED, OVERTRAVEL, BRIDGED_LEAP, LASTING_LEAP, BRIDGED_EXCURSION, OVERDUE = (
+    1 << n for n in range(6)
+)
 
 DELAY_TICKS = 10 * TICKS_PER_S
 MAX_GAP_TICKS = 35  # no line is drawn across more
@@ -45,6 +49,7 @@ _RING_TICKS = 128
 _MAX_RESOLUTION = 1.7  # whole mph, in km/h
 _MAX_PERIOD_TICKS = 5 * TICKS_PER_S
 _PERIOD_MEMORY_TICKS = 300 * TICKS_PER_S
+_FAST_PERIOD_TICKS, _OVERDUE_PERIODS = 3, 1.6
 _KMH_PER_TICK_PER_MPS2 = KMH_PER_MPS / TICKS_PER_S
 _UNREMARKABLE_MPS2, _BRISK_MPS2 = 1.5, 2.0
 
@@ -155,12 +160,15 @@ def _take_speed(state: Record, ring: Rows, now: int, speed_kmh: float) -> int:
     flags = OVERSPEED if speed_kmh > MAX_SPEED_KMH else 0
     was_leaping = state.leap.ticks > 0
     if is_leaping(state.leap, speed, speed_kmh):
-        if has_leap_lasted(state.leap):
-            _lose(speed, ring, now, state.leap.ticks)
-            state.leap.ticks = 0
-            flags |= LASTING_LEAP
-        else:
+        if not has_leap_lasted(state.leap):
             speed_kmh = speed.value
+        else:
+            leap_ticks, state.leap.ticks = state.leap.ticks, 0
+            if speed_kmh > speed.value:
+                note_surge(state.excursion, now, speed_kmh, now - leap_ticks, speed.value)
+            if not takes_back_surge(state.excursion, now, speed_kmh):
+                _lose(speed, ring, now, leap_ticks - 1)
+                flags |= LASTING_LEAP
     elif was_leaping:
         flags |= BRIDGED_LEAP
     if not _has_changed(speed, ring, now, speed_kmh if speed_kmh <= MAX_SPEED_KMH else np.nan):
@@ -175,6 +183,10 @@ def _take_speed(state: Record, ring: Rows, now: int, speed_kmh: float) -> int:
         flags |= BRIDGED_EXCURSION
     else:
         draw_line(ring, now - line_ticks, speed.value, now)
+    # In forward-filled rows, an overdue sample is older than its time says.
+    is_slow = speed.period_ticks > _FAST_PERIOD_TICKS
+    if is_slow and _OVERDUE_PERIODS * speed.period_ticks < speed.held_ticks <= MAX_GAP_TICKS:
+        flags |= OVERDUE
     _note_change(speed, speed_kmh)
     return flags
 
@@ -199,7 +211,7 @@ def _take_pedal(pedal: Record, ring: Rows, now: int, pedal_pct: float) -> int:
     within_pct = min(max(pedal_pct, 0.0), 100.0) if is_valid else np.nan
     if _has_changed(pedal, ring, now, within_pct):
         # Unlike a speed, a foot often stays put and then moves quickly.
-        has_stayed = pedal.held_ticks > 1.6 * pedal.period_ticks + pedal.missing_ticks
+        has_stayed = pedal.held_ticks > _OVERDUE_PERIODS * pedal.period_ticks + pedal.missing_ticks
         line_ticks = _usual_line_ticks(pedal) if has_stayed else pedal.held_ticks
         draw_line(ring, now - min(line_ticks, MAX_GAP_TICKS), pedal.value, now)
         _note_change(pedal, within_pct)
@@ -248,9 +260,9 @@ def _note_change(signal: Record, value: float) -> None:
     # A long interval shows a slow sensor only in the middle of a clear rise or fall. Elsewhere the
     # signal may just have stayed the same.
     is_clear = min(abs(step), abs(signal.step)) > 1.5 * signal.resolution
-    is_under_way = is_clear and step * signal.step > 0 and signal.held_ticks <= _MAX_PERIOD_TICKS
+    is_under_way = is_clear and step * signal.step > 0
     if is_under_way or signal.held_ticks < signal.period_ticks / 2:
-        _learn_period(signal, signal.held_ticks)
+        _learn_period(signal, min(signal.held_ticks, _MAX_PERIOD_TICKS))
     signal.value, signal.step = value, step
     signal.held_ticks = signal.missing_ticks = 0
 

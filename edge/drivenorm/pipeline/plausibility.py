@@ -46,7 +46,7 @@ def _range_fault(sums: Record) -> str | None:
             f"The speed is often over {MAX_SPEED_KMH} km/h. Check its signal and its unit: "
             "km/h read as m/s comes out 3.6 times too high."
         )
-    if sums["speed_jumps"] + TICKS_PER_S * sums["lasting_leaps"] > 2 * tolerated + _MIN_TICKS:
+    if sums["speed_jumps"] + sums["lasting_leaps"] > 2 * tolerated + _MIN_TICKS:
         return "The speed jumps as no vehicle can. Check its signal, its unit and the DBC."
     return None
 

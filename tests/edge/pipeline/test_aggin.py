@@ -4,9 +4,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from drivenorm import load_model
+from drivenorm.model.network import LOG_NTP2, OUTPUT_NAMES, PEDAL_WEIGHT
+from drivenorm.pipeline.aggin import PedalReader, add_accelerations, fill_vehicle_terms
+from drivenorm.pipeline.features import LOG_GAIN, ROOT_START, Windows
 from drivenorm.pipeline.result import summarize
 from drivenorm.pipeline.signals import CRUISE, PEDAL, SPEED
+from drivenorm.pipeline.situations import TELLING
 from drivenorm.pipeline.stream import Pipeline
+from drivenorm.pipeline.tally import TALLY, merged
 from drivenorm_training.simulator.names import ROADS, STYLES
 from drivenorm_training.simulator.sensors import random_sensors
 from drives import later, scored, simulated, standing
@@ -32,8 +37,7 @@ def test_the_streaming_index_is_the_mean_spectral_density_of_the_trace(samples):
     density = np.abs(np.fft.fft(ntp_pct)) ** 2 / len(ntp_pct)
     by_fft = density.mean() / max(result.speed_error_kmh, 1)
     assert result.aggin == pytest.approx(by_fft, rel=1e-9)
-    # The rest position may have been refined since the last window.
-    assert pipeline.aggin == pytest.approx(by_fft, rel=0.01)
+    assert summarize(pipeline.close(), MODEL) == result  # looking at the open trip changed nothing
     assert not ntp_pct[np.gradient(MODEL.cycle.speed_kmh) <= 0].any()
 
 
@@ -105,3 +109,27 @@ def test_trips_merge_and_more_driving_narrows_the_interval():
 
 def test_coverage_says_that_a_jam_leaves_the_fast_part_of_the_cycle_unseen():
     assert scored(simulated(road="jam")).coverage < 0.9 < scored(simulated(road="suburb")).coverage
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_running_sums_give_the_least_squares_fit_of_the_vehicle(seed):
+    rng, calibration = np.random.default_rng(seed), MODEL.calibration
+    products = np.reshape(calibration.vehicle_products, (9, 9))
+    tallies, rows, weights = [], [], []
+    for _ in range(3):
+        windows, outputs = Windows.allocate(40), rng.uniform(0.1, 1, (40, len(OUTPUT_NAMES)))
+        windows.features[:], outputs = rng.normal(size=windows.features.shape), outputs.astype("f4")
+        tallies.append(np.zeros(1, TALLY))
+        add_accelerations(tallies[-1], np.zeros(1, TELLING), windows, outputs)
+        terms = np.empty((9, 40))
+        fill_vehicle_terms(terms, *windows.features[:, [ROOT_START, LOG_GAIN]].T.astype(float))
+        terms[8], weight = outputs[:, LOG_NTP2], outputs[:, PEDAL_WEIGHT].astype(float)
+        products = products + weight.sum() * np.cov(terms, aweights=weight, bias=True)
+        rows.append(terms)
+        weights.append(weight)
+
+    means = np.average(np.hstack(rows), axis=1, weights=np.concatenate(weights))
+    way = calibration.vehicle_reference - means[:8]
+    solved = np.linalg.solve(products[:8, :8], way)
+    expected = means[8] + solved @ products[:8, 8], solved @ way
+    assert PedalReader(calibration).read(merged(tallies)) == pytest.approx(expected)

@@ -7,6 +7,7 @@ def test_the_demo_ends_by_naming_its_report(cli, tmp_path):
     mild, aggressive = outcome.json
     assert mild["raw_aggin"] > aggressive["raw_aggin"]
     assert mild["aggin"] < aggressive["aggin"]
+    assert (mild["style"], aggressive["style"]) == ("mild", "aggressive")
     assert outcome.err.splitlines()[-1] == f"The report is {tmp_path / 'report.html'}"
     assert "aggressive driver in a jam" in (tmp_path / "report.html").read_text()
 

@@ -2,12 +2,17 @@ import numpy as np
 import pytest
 
 from drivenorm import load_model
+from drivenorm.table_writer import write_table
 from drivenorm_training import fine_tune
 from drivenorm_training.checkpoint import Checkpoint
-from drivenorm_training.evaluation.estimators import score
-from drivenorm_training.recipe import Budget
-from drivenorm_training.simulator.drive import simulate_named
+from drivenorm_training.evaluation.estimators import GAE, score
+from drivenorm_training.evaluation.quality import ScoredStudy
+from drivenorm_training.evaluation.studies import recorded_study
+from drivenorm_training.simulator.drive import simulate, simulate_named
+from drivenorm_training.simulator.driver import random_driver
 from drivenorm_training.simulator.names import ROADS, STYLES
+from drivenorm_training.simulator.road import ROAD_KINDS, build_road
+from drivenorm_training.simulator.vehicle import Vehicle
 
 
 def test_a_quick_model_orders_styles_and_narrows_the_gap_between_roads(quick_bundle):
@@ -22,23 +27,86 @@ def test_a_quick_model_orders_styles_and_narrows_the_gap_between_roads(quick_bun
     assert np.ptp(normalized.mean(axis=0)) < 0.7 * np.ptp(raw.mean(axis=0))
 
 
-def test_fine_tuning_reports_on_trips_that_it_held_out(cli, shared, tmp_path, monkeypatch):
-    monkeypatch.setattr(fine_tune, "QUICK", Budget(10, 30))
-    trips = sorted((shared / "data/drives/seat-leon").iterdir())[:10]
-    outcome = cli("train", *trips, "--quick", "--json", "-o", tmp_path / "tuned.pt")
+def test_a_vehicle_learned_from_some_trips_is_fairer_on_others(cli, shared, tmp_path):
+    scenes = sorted((shared / "data/drives/simulator-humans").iterdir())
+    outcome = cli("train", *scenes[::2], "--json", "-o", tmp_path / "tuned.pt")
     (verdict,) = outcome.json
-    assert verdict["trained_trips"] > verdict["held_out_trips"] >= 2
-    assert verdict["before"] != verdict["after"]
-    training = Checkpoint.load(tmp_path / "tuned.pt").training
-    assert training["fine_tuned_trips"] == verdict["trained_trips"]
+    assert (verdict["verdict"], verdict["is_better"]) == ("better", True)
+    assert verdict["change_low"] < verdict["change"] < verdict["change_high"] < 0
+    training = Checkpoint.load(tmp_path / "tuned.pt", pytest.fail).training
+    assert (training["fine_tuned_trips"], training["verdict"]) == (
+        verdict["trained_trips"],
+        "better",
+    )
+
+    assert cli("export", tmp_path / "tuned.pt", "-o", tmp_path / "tuned.bundle").status == 0
+    (tmp_path / "others").mkdir()
+    for driver in scenes[1::2]:
+        (tmp_path / "others" / driver.name).symlink_to(driver)
+    study = recorded_study(tmp_path / "others", None)
+    shipped, tuned = (
+        ScoredStudy.of(study, load_model(m)) for m in (None, tmp_path / "tuned.bundle")
+    )
+    assert tuned.quality(GAE).scatter < shipped.quality(GAE).scatter
+    assert [d.result.percentile for d in tuned.drives] == [
+        d.result.percentile for d in shipped.drives
+    ]
+
+
+def test_the_verdict_does_not_depend_on_the_seed_and_needs_enough_trips(cli, shared, tmp_path):
+    trips = sorted((shared / "data/drives/bmw-i3").iterdir())[:7]
+    first, second = (
+        cli("train", *trips, "--seed", seed, "--json", "-o", tmp_path / "tuned.pt").json
+        for seed in (1, 2)
+    )
+    assert first == second
+    assert first[0]["verdict"] == "inconclusive"
 
 
 @pytest.mark.parametrize(
-    ("deviation", "icc", "is_better"), [(0.1, 0.9, True), (0.3, 0.9, False), (0.1, 0.5, False)]
+    ("trip_count", "low", "high", "outcome"),
+    [
+        (20, -0.3, -0.1, "better"),
+        (20, -0.3, 0.1, "inconclusive"),
+        (20, 0.1, 0.3, "worse"),
+        (7, -0.3, -0.1, "inconclusive"),
+    ],
 )
-def test_scoring_everybody_alike_is_not_better(deviation, icc, is_better):
-    before, after = fine_tune.Agreement(0.2, 0.8), fine_tune.Agreement(deviation, icc)
-    assert fine_tune.Verdict(7, 3, before, after).is_better == is_better
+def test_the_verdict_follows_the_interval(trip_count, low, high, outcome):
+    agreement = fine_tune.Agreement(0.2, 0.8)
+    figures = agreement, agreement, (low + high) / 2, low, high
+    assert fine_tune.Verdict(trip_count, trip_count, *figures).outcome == outcome
+
+
+@pytest.fixture(scope="module")
+def trucks(tmp_path_factory):
+    """Twenty drivers of a heavy truck, logged without the pedal."""
+    root, rng = tmp_path_factory.mktemp("trucks"), np.random.default_rng(0)
+    truck = Vehicle(20_000, launch_mps2=1.2, power_w_per_kg=12)
+    for number, style_mps2 in enumerate(np.geomspace(0.35, 0.8, 20)):
+        driver = random_driver(rng, style_mps2, 0.3)
+        for road in ("city", "suburb"):
+            ticks = simulate(driver, truck, build_road(ROAD_KINDS[road], 1200, rng), rng)[::10]
+            ticks[:, 2:] = np.nan
+            write_table(root / f"{number:02}" / f"{road}.csv", [ticks])
+    return root
+
+
+def test_trucks_can_be_graded_among_trucks(cli, trucks, tmp_path):
+    assert cli("train", trucks, "--population", "-o", tmp_path / "trucks.pt").status == 0
+    assert cli("export", tmp_path / "trucks.pt", "-o", tmp_path / "trucks.bundle").status == 0
+    drivers = sorted(trucks.iterdir())
+    among_cars = cli("replay", *drivers, "--json").json
+    among_trucks = cli("replay", *drivers, "--json", "--model", tmp_path / "trucks.bundle").json
+    assert {result["grade"] for result in among_cars} == {"A"}
+    assert "".join(sorted(result["grade"] for result in among_trucks)) == "AABBBBCCCCCCCCDDDDEE"
+
+
+def test_a_population_needs_twenty_drivers(cli, trucks, tmp_path):
+    drivers = sorted(trucks.iterdir())[:19]
+    outcome = cli("train", *drivers, "--population", "-o", tmp_path / "few.pt")
+    assert outcome.status == 1
+    assert "needs 20 drivers" in outcome.err
 
 
 def test_too_few_trips_are_refused(cli, tmp_path):

@@ -22,7 +22,7 @@ def test_a_seed_repeats_its_drive():
 
 @pytest.mark.parametrize("seed", range(20))
 def test_random_drives_are_physical(seed):
-    for ticks in varied_drives(300, np.random.default_rng(seed))[-1]:
+    for ticks in varied_drives(300, np.random.default_rng(seed)):
         mps2 = np.diff(ticks[:, SPEED]) / 3.6 * TICKS_PER_S
         assert 0 <= ticks[:, SPEED].min() < ticks[:, SPEED].max() < 220
         assert -10 < mps2.min() < mps2.max() < 9
