@@ -69,7 +69,7 @@ def test_a_grade_depends_on_neither_colleagues_nor_the_cycle(fleet, logs, depot_
 
 def test_one_kind_of_road_is_enough_for_a_grade_and_a_place(fleet, logs):
     for road in ("motorway", "jam", "city"):
-        write_trip(logs / road / "a.csv", road=road, minutes=30)
+        write_table(logs / road / "a.csv", [dated(simulated(road=road, minutes=30)[600:])])
     rows = fleet().rows
     widths = {name: row["relative_high"] / row["relative_low"] for name, row in rows.items()}
     assert rows["motorway"]["coverage"] < 0.5

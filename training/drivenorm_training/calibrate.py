@@ -40,7 +40,7 @@ _REFERENCE_TOP_KMH = 45  # nearly every drive has accelerations that start under
 _PRIOR_WEIGHTS = (25, 90, *[140] * (VEHICLE_TERM_COUNT - 2))
 _MIN_TRIPS_FOR_COVERAGE = 4
 _COVERAGE = 0.9
-_FALLBACK_TRIP_VARIANCE = 0.2**2
+_FALLBACK_VARIANCE = 0.2**2  # where the data cannot show it
 
 
 def outputs_for(network: GatedAutoEncoder, trip: CutTrip) -> NDArray[np.float32]:
@@ -73,7 +73,7 @@ def calibrate(
         vehicle_reference=tuple(reference.tolist()),
         motion_trip_variance=0,
         pedal_trip_variance=0,
-        situation_variance=0,
+        situation_variances=(),
         pedal_unit_variance=float(sums["vehicle_products"][:, -1, -1].sum() / pedal_count),
     )
     with_pedal = [own[own["pedal_evidence"][:, WEIGHT] > 0] for own in tallies]
@@ -101,7 +101,9 @@ def with_population(
         calibration,
         population=tuple(sorted(motions.round(5).tolist())),
         situation_shares=tuple(shares.tolist()),
-        situation_variance=_situation_variance(evidence, motions),
+        situation_variances=tuple(
+            _situation_variance(evidence[:, at], motions) for at in range(len(SITUATIONS))
+        ),
     )
     return _with_true_intervals(calibration, "motion_trip_variance", estimate_motion, members)
 
@@ -123,8 +125,10 @@ def _vehicle_prior(
 
 def _situation_variance(evidence: NDArray[np.float64], motions: NDArray[np.float64]) -> float:
     """How far a driver's motion in one situation lies from their own, beyond chance."""
-    is_seen = evidence[:, :, WEIGHT] > 0
-    seen, own = evidence[is_seen], np.repeat(motions, len(SITUATIONS))[is_seen.ravel()]
+    is_seen = evidence[:, WEIGHT] > 0
+    if not is_seen.any():
+        return _FALLBACK_VARIANCE
+    seen, own = evidence[is_seen], motions[is_seen]
     chance = sampling_variances(seen)
     excess = (seen[:, TOTAL] / seen[:, WEIGHT] - own) ** 2 - chance
     return max(float(np.average(excess, weights=seen[:, WEIGHT])), 0.0)
@@ -145,7 +149,7 @@ def _with_true_intervals(
         for at in range(len(own))
     ]
     if not pairs:
-        return varied(**{field: _FALLBACK_TRIP_VARIANCE})
+        return varied(**{field: _FALLBACK_VARIANCE})
     needed = []
     for trip, long_run in pairs:
         # One trip's variance is a straight line in the one that is sought.

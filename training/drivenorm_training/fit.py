@@ -23,22 +23,16 @@ _CENTRING_WEIGHT = 1.0
 
 @dataclass(frozen=True)
 class Batch:
-    """Every window, with the numbers of its driver and its trip."""
+    """Every window, with the number of its driver."""
 
     features: Tensor
     driver: Tensor
-    trip: Tensor
 
     @classmethod
     def of(cls, drivers: Sequence[Driver]) -> Self:
-        trips = [trip for driver in drivers for trip in driver]
-        window_counts = [len(trip.windows) for trip in trips]
-        driver_of_trip = np.repeat(np.arange(len(drivers)), [len(driver) for driver in drivers])
-        return cls(
-            torch.from_numpy(np.vstack([trip.windows.features for trip in trips])),
-            torch.from_numpy(np.repeat(driver_of_trip, window_counts)),
-            torch.from_numpy(np.repeat(np.arange(len(trips)), window_counts)),
-        )
+        each = [np.vstack([trip.windows.features for trip in driver]) for driver in drivers]
+        numbers = np.repeat(np.arange(len(each)), [len(features) for features in each])
+        return cls(torch.from_numpy(np.vstack(each)), torch.from_numpy(numbers))
 
 
 def fit(
@@ -79,12 +73,12 @@ def _effort_loss(encoding: Encoding, batch: Batch) -> Tensor:
 
 
 def _footwork_loss(encoding: Encoding, batch: Batch) -> Tensor:
-    """Least squares within each trip, since every vehicle's pedal has a scale of its own."""
+    """Least squares within each driver, since every vehicle's pedal has a scale of its own."""
     weight = pedal_weight(batch.features)
     total = weight.sum()
-    trip_weights = _sum_by(batch.trip, weight).clamp(min=1e-6)
-    means = _sum_by(batch.trip, weight * encoding.footwork) / trip_weights
-    scatter = (weight * (encoding.footwork - means[batch.trip]) ** 2).sum() / total
+    driver_weights = _sum_by(batch.driver, weight).clamp(min=1e-6)
+    means = _sum_by(batch.driver, weight * encoding.footwork) / driver_weights
+    scatter = (weight * (encoding.footwork - means[batch.driver]) ** 2).sum() / total
     return scatter + _CENTRING_WEIGHT * ((weight * encoding.footwork).sum() / total) ** 2
 
 

@@ -29,5 +29,6 @@ class Calibration(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     # Variances of the log scores, beyond the scatter of single accelerations.
     motion_trip_variance: _Variance  # from one of a driver's trips to the next
     pedal_trip_variance: _Variance
-    situation_variance: _Variance  # from one situation to another, within a driver
+    # Of a driver in each situation, about their own long-run value.
+    situation_variances: Annotated[tuple[_Variance, ...], _exactly(len(SITUATIONS))]
     pedal_unit_variance: _Variance  # of an acceleration of unit weight about the vehicle's fit

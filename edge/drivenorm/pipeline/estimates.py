@@ -46,7 +46,7 @@ def estimate_motion(trips: Tally, calibration: Calibration) -> Estimate:
     by_situation = trips["motion_evidence"][:, :, WEIGHT].sum(axis=0)
     unlike = by_situation / by_situation.sum() - calibration.situation_shares
     own = _mean_motion(trips["motion_evidence"].sum(axis=1), trips["ticks"], calibration)
-    road_variance = calibration.situation_variance * (unlike @ unlike)
+    road_variance = unlike**2 @ calibration.situation_variances
     return Estimate(own.log, math.sqrt(own.deviation**2 + road_variance))
 
 

@@ -7,6 +7,7 @@ plunge that is taken back within seconds: a spinning or a locked wheel, or a slo
 import numpy as np
 
 from drivenorm.jit import Record, helper
+from drivenorm.pipeline.samples import draw_line
 from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, TICKS_PER_S, Rows
 from drivenorm_dbc.units import KMH_PER_MPS
 
@@ -15,7 +16,7 @@ _MAX_KMH_PER_TICK = IMPOSSIBLE_MPS2 * KMH_PER_MPS / TICKS_PER_S
 _MAX_LEAP_TICKS = 5
 
 _SURGE_KMH_PER_S, _RELAPSE_KMH_PER_S, _PLUNGE_KMH_PER_S = 10.0, 6.0, 14.0
-_MIN_RELAPSE_KMH = 3.0  # a gear change loses less
+_MIN_RELAPSE_KMH, _MAX_RELAPSE_KMH = 3.0, 50.0  # a gear change loses less
 _MAX_EXCURSION_TICKS = 45
 
 LEAP = np.dtype([("ticks", "i8"), ("limit_kmh", "f8")])
@@ -38,7 +39,7 @@ EXCURSION = np.dtype(
 def is_leaping(leap: Record, speed: Record, speed_kmh: float) -> bool:
     if not leap.ticks:
         # A slow signal is a staircase, whose steps may be as high as they were long.
-        longest_ticks = max(_MAX_LEAP_TICKS, 2 * speed.period_ticks) + speed.missing_ticks
+        longest_ticks = max(_MAX_LEAP_TICKS, speed.period_ticks) + speed.missing_ticks
         leap.limit_kmh = _NOISE_KMH + _MAX_KMH_PER_TICK * min(speed.held_ticks, longest_ticks)
     leap.ticks = leap.ticks + 1 if abs(speed_kmh - speed.value) > leap.limit_kmh else 0
     return bool(leap.ticks)
@@ -59,19 +60,17 @@ def note_surge(
 
 
 @helper
-def takes_back_surge(excursion: Record, now: int, speed_kmh: float) -> bool:
-    is_recent = excursion.has_surged and now - excursion.surge_tick <= _MAX_EXCURSION_TICKS
-    is_lower = speed_kmh <= excursion.top_kmh - _MIN_RELAPSE_KMH
-    # Real braking would go on to well under the speed before.
-    return bool(is_recent and is_lower and speed_kmh >= excursion.before_surge_kmh - _NOISE_KMH / 2)
+def note_plunge(excursion: Record, before_tick: int, before_kmh: float) -> None:
+    excursion.has_plunged = True
+    excursion.before_plunge_tick, excursion.before_plunge_kmh = before_tick, before_kmh
 
 
 @helper
-def draw_line(ring: Rows, from_tick: int, from_value: float, to_tick: int) -> None:
-    """Overwrite the ticks between two others."""
-    slope = (ring[to_tick % len(ring)] - from_value) / (to_tick - from_tick)
-    for tick in range(from_tick + 1, to_tick):
-        ring[tick % len(ring)] = from_value + slope * (tick - from_tick)
+def takes_back_surge(excursion: Record, now: int, speed_kmh: float) -> bool:
+    is_recent = excursion.has_surged and now - excursion.surge_tick <= _MAX_EXCURSION_TICKS
+    is_lower = _MIN_RELAPSE_KMH <= excursion.top_kmh - speed_kmh <= _MAX_RELAPSE_KMH
+    # Real braking would go on to well under the speed before.
+    return bool(is_recent and is_lower and speed_kmh >= excursion.before_surge_kmh - _NOISE_KMH / 2)
 
 
 @helper
@@ -102,7 +101,6 @@ def bridge_excursion(
     if kmh_per_s >= _SURGE_KMH_PER_S and not excursion.has_surged:
         note_surge(excursion, now, speed_kmh, before_tick, before_kmh)
     if kmh_per_s <= -_PLUNGE_KMH_PER_S and not excursion.has_plunged:
-        excursion.has_plunged = True
-        excursion.before_plunge_tick, excursion.before_plunge_kmh = before_tick, before_kmh
+        note_plunge(excursion, before_tick, before_kmh)
     excursion.top_kmh = max(excursion.top_kmh, speed_kmh)
     return False

@@ -139,14 +139,19 @@ def _count_second(tally: Record, history: Record) -> None:
 
 
 @helper
+def harsh_span_ticks(tick: Record) -> int:
+    """A second, and more for a slow sensor, the times of whose samples are less sure."""
+    period_s = tick[SPEED_PERIOD_S]
+    return int(TICKS_PER_S * (max(period_s, 1.0) + period_s / 2))
+
+
+@helper
 def new_harsh_event_mps2(harshness: Record, history: Record, tick: Record) -> float:
     """The acceleration if it has just become harsh, or else zero.
 
-    It has to be harsh whichever way the speed was rounded. The times of a slow sensor's samples
-    are less sure, so its acceleration is taken over longer than a second.
+    It has to be harsh whichever way the speed was rounded.
     """
-    period_s = tick[SPEED_PERIOD_S]
-    span_ticks = int(TICKS_PER_S * (max(period_s, 1.0) + period_s / 2))
+    span_ticks = harsh_span_ticks(tick)
     if int(tick[FLAGS]) & OVERDUE:
         harshness.unsure_until_tick = history.tick_count + span_ticks
     if history.tick_count < harshness.unsure_until_tick:

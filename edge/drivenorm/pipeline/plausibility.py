@@ -5,7 +5,7 @@ import math
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline.history import ago, mean_acceleration_mps2
 from drivenorm.pipeline.rest import MAX_REST_PCT
-from drivenorm.pipeline.signals import IMPOSSIBLE_MPS2, MAX_PEDAL_PCT, MAX_SPEED_KMH, TICKS_PER_S
+from drivenorm.pipeline.signals import MAX_PEDAL_PCT, MAX_SPEED_KMH, TICKS_PER_S
 from drivenorm.pipeline.tally import POWER_BIN_W_PER_KG, add_moments, variance
 
 _GLITCH_SHARE = 0.01  # of the ticks; fewer than this are dropouts, not a wrong signal
@@ -24,7 +24,6 @@ _MIN_ACCELERATING_S, _MIN_DISTANCE_M = 20, 100
 
 @helper
 def count_signs(tally: Record, history: Record) -> None:
-    tally.speed_jumps += abs(mean_acceleration_mps2(history, 1, 0)) > IMPOSSIBLE_MPS2
     mps2 = mean_acceleration_mps2(history, 2, 0)
     tally.launch_ticks += mps2 > _LAUNCH_MPS2
     pedal_pct = history.mean_pedal_pct[ago(history, TICKS_PER_S)]
@@ -46,7 +45,7 @@ def _range_fault(sums: Record) -> str | None:
             f"The speed is often over {MAX_SPEED_KMH} km/h. Check its signal and its unit: "
             "km/h read as m/s comes out 3.6 times too high."
         )
-    if sums["speed_jumps"] + sums["lasting_leaps"] > 2 * tolerated + _MIN_TICKS:
+    if sums["speed_jumps"] > 2 * tolerated + _MIN_TICKS:
         return "The speed jumps as no vehicle can. Check its signal, its unit and the DBC."
     return None
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from drivenorm.jit import Record
 from drivenorm.pipeline.blur import MAX_PERIOD_S
-from drivenorm.pipeline.interpolation import MAX_GAP_TICKS
+from drivenorm.pipeline.samples import MAX_GAP_TICKS
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.trips import Trip
 

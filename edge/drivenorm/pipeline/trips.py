@@ -15,13 +15,20 @@ from numpy.typing import NDArray
 from drivenorm.jit import Record, helper, kernel
 from drivenorm.pipeline.features import CYCLE_SPEED, SPEED_SCALE_KMH, Windows
 from drivenorm.pipeline.gate import GATE, LULL_TICKS, has_gate_closed
-from drivenorm.pipeline.habits import HARSHNESS, Event, count_habits, new_harsh_event_mps2
+from drivenorm.pipeline.habits import (
+    HARSHNESS,
+    Event,
+    count_habits,
+    harsh_span_ticks,
+    new_harsh_event_mps2,
+)
 from drivenorm.pipeline.history import HISTORY, ago, remember
 from drivenorm.pipeline.interpolation import (
     BRIDGED_EXCURSION,
     BRIDGED_LEAP,
     DELAY_TICKS,
     FLAGS,
+    JUMP,
     LASTING_LEAP,
     OVERSPEED,
     OVERTRAVEL,
@@ -198,6 +205,7 @@ def _cut(
     gate, rest_pct = state.gate, likely_rest_pct(state.rest)
     if not cut_window(state.history, gate.start, gate.end, tick, rest_pct, tally, features, facts):
         return False
+    facts.time_s = max(facts.time_s, state.start_s)
     # The window is paired with the moment at which the cycle accelerates at the nearest speed.
     features[CYCLE_SPEED] = min(facts.to_kmh, cycle_top_kmh) / SPEED_SCALE_KMH
     return True
@@ -242,7 +250,10 @@ def _count(state: Record, tally: Record, tick: Record) -> None:
     count_habits(tally, history, tick, state.rest.pct)
     mps2 = new_harsh_event_mps2(state.harshness, history, tick)
     if mps2 != 0:
-        _record_event(state, tally, tick[TIME], speed_kmh, mps2)
+        # It is dated one second into its span, as it would be by any sensor.
+        late_ticks = harsh_span_ticks(tick) - TICKS_PER_S
+        time_s = round(tick[TIME] * TICKS_PER_S - late_ticks) / TICKS_PER_S
+        _record_event(state, tally, time_s, history.speed_kmh[ago(history, late_ticks)], mps2)
 
 
 @helper
@@ -251,6 +262,7 @@ def _count_repairs(tally: Record, flags: int) -> None:
     tally.overtravel_ticks += bool(flags & OVERTRAVEL)
     tally.glitches += bool(flags & BRIDGED_LEAP)
     tally.lasting_leaps += bool(flags & LASTING_LEAP)
+    tally.speed_jumps += bool(flags & (JUMP | LASTING_LEAP))
     tally.excursion_ticks += bool(flags & BRIDGED_EXCURSION)
 
 

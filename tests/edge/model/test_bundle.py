@@ -75,12 +75,12 @@ def test_a_pipeline_that_scales_otherwise_refuses_the_bundle(monkeypatch, module
 
 @pytest.mark.parametrize(
     "change",
-    ["gate._RISING_MPS2 *= 1.2", "windows._sensor_blur_s2 = jit.helper(lambda period_s: 0.0)"],
+    ["gate._RISING_MPS2 *= 1.2", "windows._BLUR_S = 1.5"],
 )
 def test_a_pipeline_that_cuts_other_windows_refuses_the_bundle(tmp_path, change):
     """Kernels keep what they were compiled with, so this takes a new process and an empty cache."""
     script = (
-        "from drivenorm import jit; from drivenorm.pipeline import gate, windows;"
+        "from drivenorm.pipeline import gate, windows;"
         f"{change}; from drivenorm import load_model; load_model()"
     )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}

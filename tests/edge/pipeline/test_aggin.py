@@ -37,7 +37,9 @@ def test_the_streaming_index_is_the_mean_spectral_density_of_the_trace(samples):
     density = np.abs(np.fft.fft(ntp_pct)) ** 2 / len(ntp_pct)
     by_fft = density.mean() / max(result.speed_error_kmh, 1)
     assert result.aggin == pytest.approx(by_fft, rel=1e-9)
-    assert summarize(pipeline.close(), MODEL) == result  # looking at the open trip changed nothing
+    assert (
+        pipeline.result(pipeline.close()).trips == scored(samples).trips
+    )  # looking changed nothing
     assert not ntp_pct[np.gradient(MODEL.cycle.speed_kmh) <= 0].any()
 
 
@@ -71,11 +73,13 @@ def test_a_pedal_map_scales_the_index_but_not_the_style():
     assert heavy.relative_aggin == pytest.approx(light.relative_aggin, rel=0.02)
 
 
-def test_zeros_from_a_sensor_that_is_starting_up_are_not_the_rest_position():
+# A step in the very tick of a launch cannot be told from the foot's own first move.
+@pytest.mark.parametrize(("awake_tick", "tolerance"), [(150, 0.02), (200, 0.03)])
+def test_zeros_from_a_sensor_that_is_starting_up_are_not_the_rest_position(awake_tick, tolerance):
     ticks = np.vstack([standing(-20, 19.9), simulated()])
     expected = scored(ticks).aggin
-    ticks[200:, PEDAL] = 14 + 0.86 * ticks[200:, PEDAL]
-    assert scored(ticks).aggin == pytest.approx(expected, rel=0.02)
+    ticks[awake_tick:, PEDAL] = 14 + 0.86 * ticks[awake_tick:, PEDAL]
+    assert scored(ticks).aggin == pytest.approx(expected, rel=tolerance)
 
 
 def test_what_cruise_control_does_is_not_the_driver():

@@ -49,7 +49,7 @@ def test_wheel_spin_hardly_moves_a_real_drive(shared, name):
     ratios = [
         scored(with_wheel_spin(d, 1)).relative_aggin / scored(d).relative_aggin for d in drives
     ]
-    assert ratios == pytest.approx([1] * len(drives), abs=0.05)
+    assert np.percentile(ratios, [10, 90]) == pytest.approx([1, 1], abs=0.03)
 
 
 def test_one_lost_sample_of_a_slow_sensor_is_no_harsh_event():

@@ -57,16 +57,18 @@ def test_a_speed_only_table_is_graded(shared):
     result = score_path(shared / "data/speeds/michigan-cars/car004")
     assert result.relative_low < result.relative_aggin < result.relative_high
     assert result.grade == grade_of(result.percentile)
+    assert "no pedal values" in result.reason
     assert (result.aggin, result.raw_aggin, result.habits.coast_share) == (None, None, None)
 
 
-def test_one_kind_of_road_gets_a_grade_whose_interval_stays_wider():
-    def width(roads):
-        drives = [simulated(road=road, minutes=30) for road in roads * (20 // len(roads))]
-        result = scored(np.vstack([later(ticks, 3000 * n) for n, ticks in enumerate(drives)]))
+@pytest.mark.parametrize("speeds_kmh", [(0, 12, 20, 5), (95, 115, 120, 100)])
+def test_one_kind_of_road_gets_a_grade_whose_interval_stays_wider(speeds_kmh):
+    def width(drive):
+        result = scored(np.vstack([later(drive, 3000 * n) for n in range(20)]))
         return np.log(result.relative_high / result.relative_low)
 
-    assert min(width(["motorway"]), width(["jam"])) > 1.25 * width(["city", "suburb"])
+    one_kind = scripted(np.arange(0, 1200, 8), np.resize(speeds_kmh, 150))
+    assert width(one_kind) > 2 * width(simulated(road="suburb", minutes=20))
 
 
 def laps(seconds_to_50_kmh):

@@ -13,7 +13,9 @@ def cycle_rows(name):
 
 @pytest.mark.parametrize(("name", "rpa_mps2"), [("ftp72", 0.166), ("hwfet", 0.060)])
 def test_rpa_of_a_standard_cycle_is_the_known_figure(name, rpa_mps2):
-    assert scored(cycle_rows(name)).habits.rpa_mps2 == pytest.approx(rpa_mps2, abs=0.001)
+    rows = cycle_rows(name)
+    rows[::2, SPEED] += 1e-6  # a value that is repeated exactly would count as forward-filled
+    assert scored(rows).habits.rpa_mps2 == pytest.approx(rpa_mps2, abs=0.001)
 
 
 def test_the_power_percentile_agrees_with_numpy():

@@ -35,3 +35,11 @@ def test_no_real_trip_is_called_implausible(shared):
     for path in paths:
         reason = scored(np.vstack(list(Recording(path, None).samples()))[:-1]).reason
         assert "Check" not in (reason or ""), path
+
+
+@pytest.mark.parametrize("period_ticks", [1, 10, 20])
+@pytest.mark.parametrize("top_kmh", [100, 250])
+def test_noise_in_place_of_the_speed_gets_no_grade(top_kmh, period_ticks):
+    rows = simulated()[::period_ticks]
+    rows[:, 1] = np.random.default_rng(0).uniform(0, top_kmh, len(rows))
+    assert scored(rows).grade is None

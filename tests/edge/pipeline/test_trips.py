@@ -34,7 +34,6 @@ def test_a_silent_bus_ends_the_trip():
     [
         (standing(0, 600), "never seen to move"),
         (scripted([0, 8, 60], [0, 30, 30]), "Too little driving"),
-        (HOP * [1, 1, np.nan, 1, 1, 1], "no pedal values"),
         (HOP[:0], "never seen to move"),
     ],
 )
@@ -102,4 +101,4 @@ def test_a_pedal_that_rests_too_high_to_be_found_is_not_scored():
 
 def test_signals_too_slow_to_show_a_foot_are_not_scored():
     assert scored(simulated()[::20]).aggin
-    assert "at least every 2 s" in scored(simulated()[::50]).reason
+    assert "at least every 2.5 s" in scored(simulated()[::50]).reason

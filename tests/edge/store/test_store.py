@@ -104,7 +104,7 @@ def test_setting_the_clock_midway_dates_the_whole_trip(tmp_path):
     assert read_trips(tmp_path)[0].result == record.result
     assert record.trip.start_s == stored_times_s(tmp_path)[0] == 1.8e9
     assert all(event.time_s > 1.8e9 for event in record.result.events)
-    assert min(each.time_s for each in record.result.accelerations) > 1.8e9
+    assert min(each.time_s for each in record.result.accelerations) >= 1.8e9
 
 
 def test_the_cap_takes_the_oldest_samples_and_keeps_the_trips(tmp_path):

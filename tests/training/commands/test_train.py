@@ -5,26 +5,21 @@ from drivenorm import load_model
 from drivenorm.table_writer import write_table
 from drivenorm_training import fine_tune
 from drivenorm_training.checkpoint import Checkpoint
-from drivenorm_training.evaluation.estimators import GAE, score
+from drivenorm_training.evaluation.estimators import GAE, RAW
 from drivenorm_training.evaluation.quality import ScoredStudy
-from drivenorm_training.evaluation.studies import recorded_study
-from drivenorm_training.simulator.drive import simulate, simulate_named
+from drivenorm_training.evaluation.studies import recorded_study, simulated_study
+from drivenorm_training.simulator.drive import simulate
 from drivenorm_training.simulator.driver import random_driver
-from drivenorm_training.simulator.names import ROADS, STYLES
+from drivenorm_training.simulator.names import STYLES
 from drivenorm_training.simulator.road import ROAD_KINDS, build_road
 from drivenorm_training.simulator.vehicle import Vehicle
 
 
 def test_a_quick_model_orders_styles_and_narrows_the_gap_between_roads(quick_bundle):
-    model = load_model(quick_bundle)
-    results = [
-        [score(simulate_named(style, road, "saloon", 900, 0), model) for road in ROADS]
-        for style in STYLES
-    ]
-    normalized = np.log([[result.aggin for result in row] for row in results])
-    raw = np.log([[result.raw_aggin for result in row] for row in results])
-    assert (np.diff(normalized.mean(axis=1)) > 0.2).all()
-    assert np.ptp(normalized.mean(axis=0)) < 0.7 * np.ptp(raw.mean(axis=0))
+    study = ScoredStudy.of(simulated_study(900, seed=0), load_model(quick_bundle))
+    by_style = [[d.result.aggin for d in study.drives if d.drive.style == s] for s in STYLES]
+    assert (np.diff(np.log(by_style).mean(axis=1)) > 0.2).all()
+    assert np.log(study.quality(GAE).road_ratio) < 0.7 * np.log(study.quality(RAW).road_ratio)
 
 
 def test_a_vehicle_learned_from_some_trips_is_fairer_on_others(cli, shared, tmp_path):

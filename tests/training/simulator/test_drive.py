@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
 
-from drivenorm.model.cycle import built_in_cycle
 from drivenorm.pipeline.signals import BRAKE, PEDAL, SPEED, TICKS_PER_S
 from drivenorm_training.corpus import varied_drives
-from drivenorm_training.simulator.drive import follow_trace, simulate_named
-from drivenorm_training.simulator.names import ROADS, STYLES, VEHICLES
+from drivenorm_training.simulator.drive import simulate_named
+from drivenorm_training.simulator.names import ROADS, STYLES
 from drivenorm_training.simulator.vehicle import (
-    NAMED_VEHICLES,
     drive_mps2,
     random_vehicle,
     travel_for,
@@ -40,13 +38,6 @@ def test_bolder_styles_accelerate_harder():
 def test_roads_differ_as_their_names_say():
     kmh = {r: simulate_named("moderate", r, "saloon", 900, 0)[:, SPEED].mean() for r in ROADS}
     assert kmh["jam"] < kmh["city"] < kmh["suburb"] < kmh["motorway"]
-
-
-@pytest.mark.parametrize("vehicle", VEHICLES)
-def test_the_cycle_is_followed_within_the_legal_two_mph(vehicle):
-    cycle_kmh = built_in_cycle().speed_kmh
-    ticks = follow_trace(cycle_kmh, NAMED_VEHICLES[vehicle], np.random.default_rng(0))
-    assert np.abs(ticks[::TICKS_PER_S, SPEED] - cycle_kmh).max() < 3.2
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -31,7 +31,6 @@ from drivenorm_training.simulator.road import (
     ROAD_KINDS,
     Road,
     build_road,
-    road_along,
     without_leaders,
 )
 from drivenorm_training.simulator.vehicle import (
@@ -81,37 +80,15 @@ def simulate_named(
 
 def simulate(driver: Driver, vehicle: Vehicle, road: Road, rng: np.random.Generator) -> Rows:
     """Return exact ticks of one drive."""
-    return _run(driver, vehicle, road, rng, follows_trace=False)
-
-
-def follow_trace(
-    speed_kmh: NDArray[np.float64],
-    vehicle: Vehicle,
-    rng: np.random.Generator,
-    grade: float = 0.0,
-    foot_noise: float = 0.0,
-) -> Rows:
-    """Return the ticks of driving a 1 Hz speed trace: what pedal it takes in this vehicle."""
-    road = road_along(speed_kmh, grade, rng)
-    # A trace has its own gear changes in it.
-    vehicle = vehicle._replace(shift_s=0)
-    return _run(Driver(foot_noise=foot_noise), vehicle, road, rng, follows_trace=True)
-
-
-def _run(
-    driver: Driver, vehicle: Vehicle, road: Road, rng: np.random.Generator, follows_trace: bool
-) -> Rows:
     ticks = np.empty((len(road.pace), COLUMN_COUNT))
     state = np.zeros(1, _STATE)
     state["gap_m"] = 3 * STANDING_GAP_M
-    state["speed_mps"] = road.pace[0] if follows_trace else 0
     _drive(
         state,
         Driver(*map(float, driver)),  # one type, so one compilation
         Vehicle(*map(float, vehicle)),
         road.sections,
         road.pace,
-        follows_trace,
         rng.standard_normal((len(ticks), 4), np.float32),
         ticks,
     )
@@ -125,7 +102,6 @@ def _drive(
     vehicle: Vehicle,
     sections: NDArray[np.void],
     pace: NDArray[np.float64],
-    follows_trace: bool,
     noise: NDArray[np.float32],
     ticks: Rows,
 ) -> None:
@@ -136,10 +112,7 @@ def _drive(
         state.wish_noise = _wander(state.wish_noise, driver.noise_time_s, noise[at, 1])
         state.foot_noise = _wander(state.foot_noise, driver.noise_time_s, noise[at, 2])
         state.speed_noise = _wander(state.speed_noise, _SPEED_WANDER_TIME_S, noise[at, 3])
-        if follows_trace:
-            wish_mps2 = _trace_mps2(state, driver, vehicle, pace, at)
-        else:
-            wish_mps2 = _wish_mps2(state, driver, vehicle, section, pace[at])
+        wish_mps2 = _wish_mps2(state, driver, vehicle, section, pace[at])
         travel = _move_feet(state, driver, vehicle, wish_mps2)
 
         tick = ticks[at]
@@ -160,18 +133,6 @@ def _wander(value: float, time_s: float, kick: float) -> float:
     """One step of noise that has unit variance and forgets in `time_s`."""
     kept = math.exp(-_STEP_S / time_s)
     return kept * value + math.sqrt(1 - kept * kept) * kick
-
-
-@helper
-def _trace_mps2(
-    state: Record, driver: Driver, vehicle: Vehicle, trace_mps: NDArray[np.float64], at: int
-) -> float:
-    ahead = min(at + int(vehicle.lag_s * TICKS_PER_S), len(trace_mps) - 1)
-    first, last = max(ahead - 3, 0), min(ahead + 3, len(trace_mps) - 1)
-    if trace_mps[last] < _CRAWL_MPS and state.speed_mps < _CRAWL_MPS:
-        return -1.0
-    slope_mps2 = (trace_mps[last] - trace_mps[first]) * TICKS_PER_S / (last - first)
-    return float(slope_mps2 + driver.gain_per_s * (trace_mps[at] - state.speed_mps))
 
 
 @helper

@@ -10,13 +10,13 @@ from drivenorm_training.simulator.names import STYLES
 
 INTELLIGENT, PROPORTIONAL, GIPPS = range(3)
 STANDING_GAP_M = 2.0
-STYLE_MPS2 = dict(zip(STYLES, (0.72, 1.15, 1.73), strict=True))
+STYLE_MPS2 = dict(zip(STYLES, (0.7, 1.15, 1.9), strict=True))
 
 _STYLE_SPREAD = 0.07  # between drivers of one style
 
 
 class Driver(NamedTuple):
-    """The defaults follow a speed trace closely, as on a dynamometer."""
+    """The defaults are a driver without habits or noise."""
 
     acceleration_mps2: float = 4.0  # the style
     law: float = PROPORTIONAL

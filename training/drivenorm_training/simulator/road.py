@@ -95,15 +95,5 @@ def build_road(kind: RoadKind, duration_s: float, rng: np.random.Generator) -> R
     return Road(sections, np.repeat(paces, spell_ticks)[:tick_count])
 
 
-def road_along(speed_kmh: NDArray[np.float64], grade: float, rng: np.random.Generator) -> Road:
-    """A road whose pace is a 1 Hz speed trace, to be followed as on a dynamometer."""
-    section_m = ROAD_KINDS["hills"].section_m
-    sections = np.zeros(1 + int(speed_kmh.sum() / KMH_PER_MPS / section_m), SECTION)
-    sections["length_m"], sections["limit_mps"], sections["traffic"] = section_m, 1, IN_FLOW
-    sections["grade"] = _grades(grade, len(sections), rng)
-    time_s = np.arange((len(speed_kmh) - 1) * TICKS_PER_S + 1) / TICKS_PER_S
-    return Road(sections, np.interp(time_s, np.arange(len(speed_kmh)), speed_kmh / KMH_PER_MPS))
-
-
 def _grades(deviation: float, count: int, rng: np.random.Generator) -> NDArray[np.float64]:
     return np.clip(rng.normal(0, deviation, count), -2 * deviation, 2 * deviation)
