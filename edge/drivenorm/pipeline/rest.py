@@ -32,7 +32,7 @@ REST = np.dtype(
         ("is_known", "i8"),
         ("is_sure", "i8"),
         ("pct", "f8"),  # zero until it is known
-        ("lowest_pct", "f8"),  # of the trip so far
+        ("lowest_pct", "f8"),  # so far, while moving: a sensor that is starting up sends zeros
         ("counts", "f8", _BIN_COUNT),
         ("sums_pct", "f8", _BIN_COUNT),
     ]
@@ -51,7 +51,7 @@ def watch_rest(rest: Record, history: Record, standing_ticks: int) -> None:
     latest_pct = history.mean_pedal_pct[ago(history, 0)]
     if history.tick_count == 1:
         rest.lowest_pct = MAX_REST_PCT
-    if latest_pct < rest.lowest_pct:
+    if latest_pct < rest.lowest_pct and history.speed_kmh[ago(history, TICKS_PER_S)] > 0:
         rest.lowest_pct = latest_pct
     then = ago(history, _RESPONSE_TICKS)
     pedal_pct, mps2 = history.pedal_pct[then], mean_acceleration_mps2(history, 2, 0)

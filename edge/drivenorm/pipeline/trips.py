@@ -35,7 +35,7 @@ from drivenorm.pipeline.interpolation import (
     Interpolator,
 )
 from drivenorm.pipeline.plausibility import count_signs
-from drivenorm.pipeline.rest import MAX_REST_PCT, REST, likely_rest_pct, watch_rest
+from drivenorm.pipeline.rest import MAX_REST_PCT, REST, watch_rest
 from drivenorm.pipeline.signals import (
     BREAK,
     CRUISE,
@@ -202,8 +202,10 @@ def _follow(
 def _cut(
     state: Record, tally: Record, tick: Rows, cycle_top_kmh: float, features: Record, facts: Record
 ) -> bool:
-    gate, rest_pct = state.gate, likely_rest_pct(state.rest)
-    if not cut_window(state.history, gate.start, gate.end, tick, rest_pct, tally, features, facts):
+    gate = state.gate
+    if not cut_window(
+        state.history, gate.start, gate.end, tick, state.rest, tally, features, facts
+    ):
         return False
     facts.time_s = max(facts.time_s, state.start_s)
     # The window is paired with the moment at which the cycle accelerates at the nearest speed.

@@ -11,6 +11,7 @@ from drivenorm.pipeline.blur import MAX_PERIOD_S, blurred, half_width_ticks
 from drivenorm.pipeline.features import BEFORE_S, COURSE_POINTS, SPEED_SCALE_KMH
 from drivenorm.pipeline.history import at_tick, centred_speed_mps
 from drivenorm.pipeline.interpolation import PEDAL_PERIOD_S, SPEED_PERIOD_S
+from drivenorm.pipeline.rest import likely_rest_pct
 from drivenorm.pipeline.signals import TICKS_PER_S, TIME, Rows
 from drivenorm.pipeline.tally import band_of
 from drivenorm_dbc.units import KMH_PER_MPS
@@ -24,7 +25,7 @@ TICKS_NEEDED_AFTER = _PEDAL_AFTER_TICKS + int(_BLUR_S * TICKS_PER_S)
 
 _MAX_MPS2 = 7.0  # more is a fault of the sensor
 _LAUNCH_MPS = 2.0  # at a standstill force costs no power, yet it is effort
-_QUICKNESS_FLOOR_PER_S = 0.05  # of the peak, for a foot that hardly moves
+_QUICKNESS_FLOOR_PER_S = 0.06  # of how far the pedal goes, for a foot that hardly moves
 _STILL_PCT = 0.1
 _PRESSED_PCT, _MIN_PRESSED_SHARE = 1.5, 0.5
 _MAX_START_MPS, _MAX_GAIN_MPS = 36.0, 28.0  # real drivers give too few examples past these
@@ -36,7 +37,7 @@ def cut_window(
     start: int,
     end: int,
     tick: Rows,
-    rest_pct: float,
+    rest: Record,
     tally: Record,
     features: NDArray[np.float32],
     facts: Record,
@@ -58,8 +59,8 @@ def cut_window(
     features[column.FIRST_PEDAL :] = 0
     if tick[PEDAL_PERIOD_S] > MAX_PERIOD_S:
         tally.slow_pedal_accelerations += 1
-    elif _is_pedal_down(history, start, end, rest_pct):
-        _fill_pedal(history, start, end, tick[PEDAL_PERIOD_S], features)
+    elif _is_pedal_down(history, start, end, likely_rest_pct(rest)):
+        _fill_pedal(history, start, end, tick[PEDAL_PERIOD_S], rest.lowest_pct, features)
         tally.pedal_evidence_ticks += features[column.HAS_PEDAL] * (end - start)
     return True
 
@@ -118,7 +119,9 @@ def _is_pedal_down(history: Record, start: int, end: int, rest_pct: float) -> bo
 
 
 @helper
-def _fill_pedal(history: Record, start: int, end: int, period_s: float, features: Record) -> None:
+def _fill_pedal(
+    history: Record, start: int, end: int, period_s: float, lowest_pct: float, features: Record
+) -> None:
     """The measure, *footwork*, is how quickly the pedal moves, averaged over the way that it goes.
 
     That tells drivers apart far better than the pedal's level, which is mostly the vehicle's
@@ -127,15 +130,17 @@ def _fill_pedal(history: Record, start: int, end: int, period_s: float, features
     half_ticks = half_width_ticks(_BLUR_S, period_s, _MISSED_PEDAL_MOVES_S)
     pedal_pct, first = history.workspace, start - _PEDAL_BEFORE_TICKS
     pedal_pct[0] = blurred(history.pedal_pct, first, half_ticks)
-    lowest_pct = highest_pct = pedal_pct[0]
+    highest_pct = pedal_pct[0]
     travel_pct = squares_pct2 = 0.0
     for at in range(1, end + _PEDAL_AFTER_TICKS - first + 1):
         pedal_pct[at] = blurred(history.pedal_pct, first + at, half_ticks)
         move_pct = abs(pedal_pct[at] - pedal_pct[at - 1])
         travel_pct += move_pct
         squares_pct2 += move_pct**2
-        lowest_pct, highest_pct = min(lowest_pct, pedal_pct[at]), max(highest_pct, pedal_pct[at])
-    if not travel_pct > _STILL_PCT:  # also where the pedal has a gap
+        highest_pct = max(highest_pct, pedal_pct[at])
+    if not (
+        travel_pct > _STILL_PCT and highest_pct > lowest_pct + _STILL_PCT
+    ):  # also where the pedal has a gap
         return
     range_pct = highest_pct - lowest_pct
     pct_per_s = TICKS_PER_S * squares_pct2 / travel_pct
@@ -143,7 +148,7 @@ def _fill_pedal(history: Record, start: int, end: int, period_s: float, features
     features[column.LOG_FOOTWORK] = math.log(pct_per_s + _QUICKNESS_FLOOR_PER_S * range_pct)
     for point in range(COURSE_POINTS):
         point_pct = pedal_pct[_PEDAL_BEFORE_TICKS + _course_tick(point, end - start)]
-        features[column.FIRST_PEDAL + point] = (point_pct - lowest_pct) / range_pct
+        features[column.FIRST_PEDAL + point] = max(point_pct - lowest_pct, 0.0) / range_pct
 
 
 @helper
