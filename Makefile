@@ -3,7 +3,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 BIN := .venv/bin
 
-.PHONY: demo test lint install-check rigs model pins
+.PHONY: demo test lint install-check rigs model quality pins
 
 demo: .venv-demo/ready
 	.venv-demo/bin/drivenorm demo -o build/demo
@@ -35,10 +35,19 @@ rigs: .venv/ready
 HELD_OUT := $(foreach end,[02468][048] [13579][26],$(wildcard $(DATA)/speeds/michigan-cars/car?$(end)))
 MICHIGAN := $(filter-out $(HELD_OUT),$(wildcard $(DATA)/speeds/michigan-cars/car*))
 SEED ?= 0
+BUNDLE ?= edge/drivenorm/model/default.bundle
 model: .venv/ready
 	@$(BIN)/drivenorm train $(addprefix $(DATA)/drives/,seat-leon etios quito) --from-scratch \
 		--speeds $(DATA)/speeds/chicago-cars $(MICHIGAN) --seed $(SEED) -o build/default.pt
-	$(BIN)/drivenorm export build/default.pt -o edge/drivenorm/model/default.bundle
+	$(BIN)/drivenorm export build/default.pt -o $(BUNDLE)
+
+# The figures of docs/quality.md. OPTIONS go to `drivenorm evaluate`.
+quality: .venv/ready
+	mkdir -p build/held-out-cars
+	@ln -sf $(abspath $(HELD_OUT)) build/held-out-cars
+	$(BIN)/drivenorm evaluate build/held-out-cars --shortest 10 -o build/quality/cars $(OPTIONS)
+	$(BIN)/drivenorm evaluate $(addprefix $(DATA)/drives/,colt simulator-humans etios seat-leon bmw-i3) \
+		-o build/quality/drives $(OPTIONS)
 
 pins: .venv/ready
 	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

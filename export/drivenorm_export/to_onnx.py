@@ -51,11 +51,12 @@ def export_bundle(checkpoint: Checkpoint, cycle: Cycle) -> bytes:
 
 
 def _golden_samples() -> list[Rows]:
-    """A good bus in town, and a slow OBD-II adapter on faster roads."""
+    """A good bus in town, and a slow OBD-II adapter on faster roads and in a jam."""
     slow = Sensors(period_s=1.5, jitter=0.3, speed_step_kmh=1, pedal_step_pct=0.4, rest_pct=14)
     return [
         simulate_named("moderate", "city", "saloon", 240, seed=0),
         slow.record(simulate_named("mild", "suburb", "van", 600, seed=0), np.random.default_rng(0)),
+        slow.record(simulate_named("mild", "jam", "van", 600, seed=0), np.random.default_rng(0)),
     ]
 
 

@@ -37,7 +37,7 @@ MIN_MEMBER_S = 300  # of accelerating, for a driver to stand in the population
 _REFERENCE_TOP_KMH = 45  # nearly every drive has accelerations that start under this
 # How many full accelerations a vehicle must show to count for as much as the typical car does.
 # Vehicles differ most in the first two terms, the gain and the speed.
-_PRIOR_WEIGHTS = (15, 30, *[120] * (VEHICLE_TERM_COUNT - 2))
+_PRIOR_WEIGHTS = (12, 30, *[120] * (VEHICLE_TERM_COUNT - 2))
 _MIN_TRIPS_FOR_COVERAGE = 4
 _COVERAGE = 0.9
 _FALLBACK_VARIANCE = 0.2**2  # where the data cannot show it

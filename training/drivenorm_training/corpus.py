@@ -1,6 +1,6 @@
 """What the gAE is trained on: drivers' trips, cut into windows by the logger's own pipeline."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -12,15 +12,14 @@ from drivenorm.model.cycle import Cycle
 from drivenorm.pipeline.aggin import add_accelerations
 from drivenorm.pipeline.features import HAS_PEDAL, LOG_FOOTWORK, Windows
 from drivenorm.pipeline.grid import Grid
-from drivenorm.pipeline.plausibility import find_pedal_fault, find_speed_fault
 from drivenorm.pipeline.reasons import why_no_score
 from drivenorm.pipeline.signals import BREAK, Rows
 from drivenorm.pipeline.situations import TELLING
+from drivenorm.pipeline.sound_trips import why_pedal_is_unusable, why_speed_is_unusable
 from drivenorm.pipeline.tally import Tally, log_energy_shift
 from drivenorm.pipeline.trips import Trip, TripFollower
-from drivenorm.sources.recording import Recording
-from drivenorm.store.reader import is_store
 from drivenorm_dbc.plan import DecodePlan
+from drivenorm_training.folders import driver_paths, samples_in
 from drivenorm_training.simulator.drive import simulate
 from drivenorm_training.simulator.driver import STYLE_MPS2, random_driver
 from drivenorm_training.simulator.road import ROAD_KINDS, build_road, varied
@@ -52,17 +51,19 @@ class CutTrip:
 Driver: TypeAlias = list[CutTrip]
 
 
-def driver_paths(path: Path) -> list[Path]:
-    """A folder that holds only folders has a driver in each. Anything else is one driver."""
-    entries = sorted(path.glob("[!.]*")) if path.is_dir() and not is_store(path) else []
-    return entries if entries and all(entry.is_dir() for entry in entries) else [path]
-
-
-def recorded_drivers(paths: Sequence[Path], plan: DecodePlan | None, cycle: Cycle) -> list[Driver]:
-    """Each counts once, however often it is given."""
-    folders = {folder.resolve(): folder for path in paths for folder in driver_paths(path)}
-    drivers = (cut_trips(Recording(folder, plan).samples(), cycle) for folder in folders.values())
-    return [trips for trips in drivers if trips]
+def recorded_drivers(
+    paths: Sequence[Path], plan: DecodePlan | None, cycle: Cycle, warn: Callable[[str], None]
+) -> list[Driver]:
+    """A trip counts once, however often it is given."""
+    drivers, seen = [], set()
+    for root in paths:
+        for path in driver_paths(root):
+            trips = cut_trips(samples_in(path, root, plan, warn), cycle)
+            by_content = {trip.windows.features.tobytes(): trip for trip in trips}
+            if new := [trip for content, trip in by_content.items() if content not in seen]:
+                drivers.append(new)
+            seen |= by_content.keys()
+    return drivers
 
 
 def simulated_driver(cycle: Cycle, rng: np.random.Generator) -> Driver:
@@ -99,10 +100,10 @@ def cut_trips(batches: Iterable[Rows], cycle: Cycle) -> list[CutTrip]:
 
 def _if_sound(trip: Trip, cut: list[Windows]) -> Iterator[CutTrip]:
     sums = trip.tally[0]
-    if why_no_score(sums) or find_speed_fault(sums):
+    if why_no_score(sums) or why_speed_is_unusable(sums):
         return
     features = np.vstack([windows.features for windows in cut])
     features[:, LOG_FOOTWORK] += log_energy_shift(trip.rest_pct or 0) / 2
-    if find_pedal_fault(sums):
+    if why_pedal_is_unusable(sums):
         features[:, HAS_PEDAL] = 0
     yield CutTrip(trip.tally, Windows(features, np.concatenate([each.facts for each in cut])))

@@ -21,4 +21,6 @@ def intraclass_correlation(scores: ScoresByDriver) -> float:
     between = counts @ (means - np.average(means, weights=counts)) ** 2 / (len(counts) - 1)
     within = within_deviation(scores) ** 2
     typical_count = (counts.sum() - (counts**2).sum() / counts.sum()) / (len(counts) - 1)
+    if not between + within:  # the scores are all the same
+        return 0.0
     return float((between - within) / (between + (typical_count - 1) * within))

@@ -57,6 +57,10 @@ def train_from_scratch(
         "recorded_drivers": len(recorded),
         "recorded_hours": round(ticks / (3600 * TICKS_PER_S), 1),
         "simulated_drivers": simulated_count,
-        "population": "recorded" if has_population else "simulated",
+        "population": "recorded"
+        if has_population
+        else "mostly simulated"
+        if recorded
+        else "simulated",
     }
     return Checkpoint(network, cycle, calibration, training)

@@ -19,6 +19,11 @@ _MIN_HALF_WIDTH_S = 0.2
 
 
 @helper
+def is_too_slow(period_s: float) -> bool:
+    return period_s > MAX_PERIOD_S + 1 / TICKS_PER_S  # a period is known only to a tick
+
+
+@helper
 def half_width_ticks(blur_s: float, period_s: float, missed_moves_s: float) -> float:
     """`missed_moves_s` allows for a signal that also moves and comes back between samples."""
     remaining_s2 = blur_s**2 - period_s**2 / 2 - missed_moves_s * min(period_s, 1.0)

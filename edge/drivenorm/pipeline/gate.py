@@ -11,6 +11,7 @@ LULL_TICKS = TICKS_PER_S // 2  # the acceleration is over 2 s, so a gear change 
 
 _RISING_MPS2 = 0.15  # less is the ripple of steady driving
 _MIN_GAIN_MPS = 0.8
+_MIN_END_MPS = 2.5  # under 9 km/h a vehicle creeps by itself, and a parked GPS wanders
 _MAX_TICKS = 120 * TICKS_PER_S  # what the history can hold, with the time before
 _LAG_TICKS = TICKS_NEEDED_AFTER - LULL_TICKS
 
@@ -40,7 +41,8 @@ def has_gate_closed(gate: Record, history: Record) -> bool:
     if not gate.is_open or (tick - gate.end < LULL_TICKS and tick - gate.start < _MAX_TICKS):
         return False
     gate.is_open = False
-    return bool(gate.is_whole and _gain_mps(history, gate.start, gate.end) > _MIN_GAIN_MPS)
+    is_driven = gate.is_whole and centred_speed_mps(history, gate.end) > _MIN_END_MPS
+    return bool(is_driven and _gain_mps(history, gate.start, gate.end) > _MIN_GAIN_MPS)
 
 
 @helper

@@ -16,6 +16,7 @@ from drivenorm_dbc.units import KMH_PER_MPS
 HARSH_ACCELERATION_MPS2, HARSH_BRAKING_MPS2 = 2.5, -2.7
 
 _HARSH_FROM_KMH = 10
+_NOISE_TICKS = 5  # both ends of the span are means of this many
 _HARSH_PAUSE_TICKS = 3 * TICKS_PER_S  # a shorter lull is still the same event
 _BRAKING_MPS2 = -0.7  # stands in for a brake signal
 _RDE_PART_TOPS_KMH = (60, 90)
@@ -139,10 +140,16 @@ def _count_second(tally: Record, history: Record) -> None:
 
 
 @helper
-def harsh_span_ticks(tick: Record) -> int:
+def _harsh_span_ticks(tick: Record) -> int:
     """A second, and more for a slow sensor, the times of whose samples are less sure."""
     period_s = tick[SPEED_PERIOD_S]
     return int(TICKS_PER_S * (max(period_s, 1.0) + period_s / 2))
+
+
+@helper
+def harsh_delay_ticks(tick: Record) -> int:
+    """An event is dated one second into its span, as it would be by any sensor."""
+    return _harsh_span_ticks(tick) - TICKS_PER_S + _NOISE_TICKS // 2
 
 
 @helper
@@ -151,13 +158,15 @@ def new_harsh_event_mps2(harshness: Record, history: Record, tick: Record) -> fl
 
     It has to be harsh whichever way the speed was rounded.
     """
-    span_ticks = harsh_span_ticks(tick)
+    span_ticks = _harsh_span_ticks(tick)
     if int(tick[FLAGS]) & OVERDUE:
         harshness.unsure_until_tick = history.tick_count + span_ticks
     if history.tick_count < harshness.unsure_until_tick:
         return 0.0
-    now_kmh = history.speed_kmh[ago(history, 0)]
-    then_kmh = history.speed_kmh[ago(history, span_ticks)]
+    now_kmh = then_kmh = 0.0
+    for ticks in range(_NOISE_TICKS):
+        now_kmh += history.speed_kmh[ago(history, ticks)] / _NOISE_TICKS
+        then_kmh += history.speed_kmh[ago(history, span_ticks + ticks)] / _NOISE_TICKS
     mps2_per_kmh = TICKS_PER_S / (span_ticks * KMH_PER_MPS)
     mps2 = (now_kmh - then_kmh) * mps2_per_kmh
     limit_mps2 = HARSH_ACCELERATION_MPS2 if mps2 > 0 else -HARSH_BRAKING_MPS2

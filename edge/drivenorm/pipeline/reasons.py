@@ -23,6 +23,12 @@ def find_slow_speed(sums: Record) -> str | None:
     )
 
 
+def find_slow_pedal(sums: Record) -> str | None:
+    if 2 * sums["slow_pedal_accelerations"] <= sums["situation_counts"].sum():
+        return None
+    return f"The pedal comes too seldom for AggIn. Log it at least every {MAX_PERIOD_S:g} s."
+
+
 def why_no_score(sums: Record) -> str | None:
     evidence_s = sums["band_ticks"].sum() / TICKS_PER_S
     if evidence_s >= MIN_EVIDENCE_S:
@@ -47,8 +53,8 @@ def why_no_aggin(sums: Record) -> str | None:
     """For a drive whose motion has a score."""
     if not sums["pedal_moments"].any():
         return "There are no pedal values, and AggIn needs them."
-    if _slow_pedal_share(sums) > 0.5:
-        return f"The pedal comes too seldom for AggIn. Log it at least every {MAX_PERIOD_S:g} s."
+    if reason := find_slow_pedal(sums):
+        return reason
     if (evidence_s := sums["pedal_evidence_ticks"] / TICKS_PER_S) < MIN_EVIDENCE_S:
         return (
             f"Too little driving for AggIn: {evidence_s:.1f} s of accelerating with the pedal "
@@ -83,7 +89,3 @@ def warnings_about(trips: Sequence[Trip], sums: Record) -> list[str]:
 
 def _speedless_share(sums: Record) -> float:
     return float(1 - sums["speed_ticks"] / sums["ticks"]) if sums["ticks"] else 0.0
-
-
-def _slow_pedal_share(sums: Record) -> float:
-    return float(sums["slow_pedal_accelerations"] / sums["situation_counts"].sum())

@@ -15,16 +15,15 @@ from drivenorm.pipeline.estimates import Z_90, estimate_motion, estimate_pedal, 
 from drivenorm.pipeline.fuel import Fuel
 from drivenorm.pipeline.grading import Grade, Style, grade_of, percentile_of, style_of
 from drivenorm.pipeline.habits import Event, Habits
-from drivenorm.pipeline.plausibility import find_pedal_fault, find_speed_fault
+from drivenorm.pipeline.plausibility import find_pedal_fault
 from drivenorm.pipeline.reasons import (
-    find_slow_speed,
     warnings_about,
     why_no_aggin,
     why_no_score,
 )
 from drivenorm.pipeline.signals import TICKS_PER_S
 from drivenorm.pipeline.situations import Acceleration, Situation, most_telling
-from drivenorm.pipeline.sound_trips import without_faults
+from drivenorm.pipeline.sound_trips import why_speed_is_unusable, without_faults
 from drivenorm.pipeline.tally import SITUATIONS, WEIGHT, Tally, merged, stacked
 from drivenorm.pipeline.trips import Trip
 
@@ -93,7 +92,7 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
         model=model.identity,
         warnings=model.warnings,
     )
-    if fault := find_speed_fault(sums) or find_slow_speed(sums):
+    if fault := why_speed_is_unusable(sums):
         return replace(result, reason=fault)
 
     pedal_fault = find_pedal_fault(sums)

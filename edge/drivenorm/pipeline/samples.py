@@ -91,8 +91,12 @@ def note_change(signal: Record, value: float) -> None:
     # A long interval shows a slow sensor only in the middle of a clear rise or fall. Elsewhere the
     # signal may just have stayed the same.
     is_clear = min(abs(step), abs(signal.step)) > 1.5 * signal.resolution
-    is_under_way = is_clear and step * signal.step > 0 and signal.held_ticks <= _MAX_PERIOD_TICKS
-    if is_under_way or signal.held_ticks < signal.period_ticks / 2:
+    is_under_way = is_clear and step * signal.step > 0
+    # A sensor that has shown itself to be quick was not sampled that seldom, but stood still.
+    may_be_slow = not signal.interval_ticks or signal.period_ticks > MAX_GAP_TICKS
+    if is_under_way and (signal.held_ticks <= _MAX_PERIOD_TICKS or may_be_slow):
+        _learn_period(signal, min(signal.held_ticks, _MAX_PERIOD_TICKS))
+    elif signal.held_ticks < signal.period_ticks / 2:
         _learn_period(signal, signal.held_ticks)
     signal.value, signal.step = value, step
     signal.change_count += 1

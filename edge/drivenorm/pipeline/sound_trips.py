@@ -1,12 +1,22 @@
-"""Keeping one trip's wrong signal out of the score of several."""
+"""Keeping one trip's wrong or slow signal out of the score of several."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from drivenorm.jit import Record
 from drivenorm.pipeline.plausibility import find_pedal_fault, find_speed_fault
+from drivenorm.pipeline.reasons import find_slow_pedal, find_slow_speed
 from drivenorm.pipeline.tally import without_pedal
 from drivenorm.pipeline.trips import Trip
+
+
+def why_speed_is_unusable(sums: Record) -> str | None:
+    return find_speed_fault(sums) or find_slow_speed(sums)
+
+
+def why_pedal_is_unusable(sums: Record) -> str | None:
+    return find_pedal_fault(sums) or find_slow_pedal(sums)
 
 
 def without_faults(trips: Sequence[Trip]) -> tuple[Sequence[Trip], list[str]]:
@@ -17,11 +27,11 @@ def without_faults(trips: Sequence[Trip]) -> tuple[Sequence[Trip], list[str]]:
     if len(trips) < 2:
         return trips, []
     left_out: Counter[tuple[str, str]] = Counter()
-    faults = [find_speed_fault(trip.tally[0]) for trip in trips]
+    faults = [why_speed_is_unusable(trip.tally[0]) for trip in trips]
     if _is_any_sound(trips, faults, "band_ticks"):
         left_out.update(("", fault) for fault in faults if fault)
         trips = [trip for trip, fault in zip(trips, faults, strict=True) if not fault]
-    faults = [find_pedal_fault(trip.tally[0]) for trip in trips]
+    faults = [why_pedal_is_unusable(trip.tally[0]) for trip in trips]
     if _is_any_sound(trips, faults, "pedal_evidence_ticks"):
         left_out.update(("the pedal of ", fault) for fault in faults if fault)
         trips = [

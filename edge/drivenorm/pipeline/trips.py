@@ -19,7 +19,7 @@ from drivenorm.pipeline.habits import (
     HARSHNESS,
     Event,
     count_habits,
-    harsh_span_ticks,
+    harsh_delay_ticks,
     new_harsh_event_mps2,
 )
 from drivenorm.pipeline.history import HISTORY, ago, remember
@@ -252,8 +252,7 @@ def _count(state: Record, tally: Record, tick: Record) -> None:
     count_habits(tally, history, tick, state.rest.pct)
     mps2 = new_harsh_event_mps2(state.harshness, history, tick)
     if mps2 != 0:
-        # It is dated one second into its span, as it would be by any sensor.
-        late_ticks = harsh_span_ticks(tick) - TICKS_PER_S
+        late_ticks = harsh_delay_ticks(tick)
         time_s = round(tick[TIME] * TICKS_PER_S - late_ticks) / TICKS_PER_S
         _record_event(state, tally, time_s, history.speed_kmh[ago(history, late_ticks)], mps2)
 

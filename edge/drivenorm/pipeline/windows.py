@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from drivenorm.jit import Record, helper
 from drivenorm.pipeline import features as column
-from drivenorm.pipeline.blur import MAX_PERIOD_S, blurred, half_width_ticks
+from drivenorm.pipeline.blur import blurred, half_width_ticks, is_too_slow
 from drivenorm.pipeline.features import BEFORE_S, COURSE_POINTS, SPEED_SCALE_KMH
 from drivenorm.pipeline.history import at_tick, centred_speed_mps
 from drivenorm.pipeline.interpolation import PEDAL_PERIOD_S, SPEED_PERIOD_S
@@ -25,7 +25,7 @@ TICKS_NEEDED_AFTER = _PEDAL_AFTER_TICKS + int(_BLUR_S * TICKS_PER_S)
 
 _MAX_MPS2 = 7.0  # more is a fault of the sensor
 _LAUNCH_MPS = 2.0  # at a standstill force costs no power, yet it is effort
-_QUICKNESS_FLOOR_PER_S = 0.06  # of how far the pedal goes, for a foot that hardly moves
+_QUICKNESS_FLOOR_PER_S = 0.05  # of how far the pedal goes, for a foot that hardly moves
 _STILL_PCT = 0.1
 _PRESSED_PCT, _MIN_PRESSED_SHARE = 1.5, 0.5
 _MAX_START_MPS, _MAX_GAIN_MPS = 36.0, 28.0  # real drivers give too few examples past these
@@ -43,7 +43,7 @@ def cut_window(
     facts: Record,
 ) -> bool:
     """Describe the acceleration between two ticks of the history. Say whether it counts."""
-    if tick[SPEED_PERIOD_S] > MAX_PERIOD_S:
+    if is_too_slow(tick[SPEED_PERIOD_S]):
         tally.slow_speed_accelerations += 1
         return False
     if not _fill_power(history, start, end, tick[SPEED_PERIOD_S], features):
@@ -57,7 +57,7 @@ def cut_window(
 
     features[column.LOG_FOOTWORK] = features[column.HAS_PEDAL] = 0
     features[column.FIRST_PEDAL :] = 0
-    if tick[PEDAL_PERIOD_S] > MAX_PERIOD_S:
+    if is_too_slow(tick[PEDAL_PERIOD_S]):
         tally.slow_pedal_accelerations += 1
     elif _is_pedal_down(history, start, end, likely_rest_pct(rest)):
         _fill_pedal(history, start, end, tick[PEDAL_PERIOD_S], rest.lowest_pct, features)

@@ -31,6 +31,10 @@ _OPENING_ROWS = 50
 _FIRST_DATE_S = 1e9  # earlier times are from a clock that starts with each file
 
 
+class EmptyRecordingError(InputError):
+    """An input holds nothing to read."""
+
+
 class Recording:
     """Reads an input once. `frame_count` and `warnings` are whole when its samples are."""
 
@@ -75,7 +79,9 @@ class Recording:
         if decoder and self.frame_count:
             self._report_on_signals(decoder)
         if latest_s == -np.inf:
-            raise InputError(" ".join([f"{self.path}: holds no frames or rows.", *self.warnings]))
+            raise EmptyRecordingError(
+                " ".join([f"{self.path}: holds no frames or rows.", *self.warnings])
+            )
 
     def _new_decoder(self) -> Decoder | None:
         return Decoder(self._plan) if self._plan and len(self._plan.routes) else None

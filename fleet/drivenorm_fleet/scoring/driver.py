@@ -9,8 +9,8 @@ import numpy as np
 
 from drivenorm.cli.results import EARLIEST_WALL_CLOCK_S
 from drivenorm.model.parts import Model
-from drivenorm.pipeline.plausibility import find_speed_fault
 from drivenorm.pipeline.result import Result, mark_unusual, summarize
+from drivenorm.pipeline.sound_trips import why_speed_is_unusable
 from drivenorm.pipeline.trips import Trip
 from drivenorm_fleet.roster import Log, Problem, Seat
 from drivenorm_fleet.scoring.cache import Cache
@@ -124,7 +124,7 @@ def _sound_trips(
         trip, sums = traced.trip, traced.trip.tally[0]
         totals = sums["distance_m"], sums["pedal_moments"][:, 1].sum()
         identity = (trip.start_s, trip.end_s, *map(round, totals))
-        if fault := find_speed_fault(sums):
+        if fault := why_speed_is_unusable(sums):
             problems.append(Problem(log.name, f"one trip. {fault}"))
             continue
         counted_in = fullest_stores.get(traced.stored_id, log.name)

@@ -75,7 +75,7 @@ def test_a_pipeline_that_scales_otherwise_refuses_the_bundle(monkeypatch, module
 
 @pytest.mark.parametrize(
     "change",
-    ["gate._RISING_MPS2 *= 1.2", "windows._BLUR_S = 1.5"],
+    ["gate._MIN_END_MPS = 0", "windows._BLUR_S = 1.5"],
 )
 def test_a_pipeline_that_cuts_other_windows_refuses_the_bundle(tmp_path, change):
     """Kernels keep what they were compiled with, so this takes a new process and an empty cache."""

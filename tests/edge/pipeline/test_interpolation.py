@@ -128,3 +128,38 @@ def test_a_slow_pedal_costs_only_aggin():
     result = scored(ticks)
     assert (result.aggin, result.relative_aggin) == (None, expected)
     assert "pedal comes too seldom" in result.reason
+
+
+@pytest.mark.parametrize("period_s", [8, 10, 20, 30])
+def test_a_very_slow_speed_in_forward_filled_rows_gets_no_grade(shared, period_s):
+    for samples in real_drives(shared, "bmw-i3")[::10]:
+        rows = samples.copy()
+        rows[:, SPEED] = np.repeat(rows[:: 10 * period_s, SPEED], 10 * period_s)[: len(rows)]
+        assert scored(rows).grade is None
+
+
+def test_the_slowest_rate_that_the_reason_names_is_taken():
+    assert scored(simulated()[::25]).aggin
+
+
+@pytest.mark.parametrize(("column", "field"), [(SPEED, "relative_aggin"), (PEDAL, "aggin")])
+def test_slowly_logged_trips_do_not_cost_a_sound_one_its_score(column, field):
+    sound, slow = simulated(), simulated()
+    slow[np.arange(len(slow)) % 40 > 0, column] = np.nan
+    result = scored(np.vstack([sound, later(slow, 1000), later(slow, 2000)]))
+    assert getattr(result, field) == pytest.approx(getattr(scored(sound), field))
+    assert "too seldom" in result.warnings[0]
+
+
+def test_a_parked_gps_has_no_grade_and_moves_none():
+    parked = scripted([0, 3600], [0, 0], rate_hz=1)
+    parked[:, SPEED] = np.abs(np.random.default_rng(0).normal(0, 2, len(parked)))
+    assert scored(parked).grade is None
+    both = scored(np.vstack([simulated(), later(parked, 1000)]))
+    assert both.relative_aggin == scored(simulated()).relative_aggin
+
+
+def test_noise_in_a_fast_speed_is_no_harsh_event():
+    rows = scripted([0, *np.cumsum([10, 10, 10, 10] * 20)], [0, *[0, 65, 65, 0] * 20])  # 1.8 m/s²
+    rows[:, SPEED] += np.random.default_rng(0).normal(0, 1, len(rows)) * (rows[:, SPEED] > 0)
+    assert scored(rows).events == ()

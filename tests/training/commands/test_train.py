@@ -38,7 +38,7 @@ def test_a_vehicle_learned_from_some_trips_is_fairer_on_others(cli, shared, tmp_
     (tmp_path / "others").mkdir()
     for driver in scenes[1::2]:
         (tmp_path / "others" / driver.name).symlink_to(driver)
-    study = recorded_study(tmp_path / "others", None)
+    study = recorded_study(tmp_path / "others", None, pytest.fail)
     shipped, tuned = (
         ScoredStudy.of(study, load_model(m)) for m in (None, tmp_path / "tuned.bundle")
     )
@@ -54,7 +54,7 @@ def test_the_verdict_does_not_depend_on_the_seed_and_needs_enough_trips(cli, sha
         cli("train", *trips, "--seed", seed, "--json", "-o", tmp_path / "tuned.pt").json
         for seed in (1, 2)
     )
-    assert first == second
+    assert first == second == cli("train", *trips, *trips, "--json", "-o", tmp_path / "2.pt").json
     assert first[0]["verdict"] == "inconclusive"
 
 
@@ -95,6 +95,17 @@ def test_trucks_can_be_graded_among_trucks(cli, trucks, tmp_path):
     among_trucks = cli("replay", *drivers, "--json", "--model", tmp_path / "trucks.bundle").json
     assert {result["grade"] for result in among_cars} == {"A"}
     assert "".join(sorted(result["grade"] for result in among_trucks)) == "AABBBBCCCCCCCCDDDDEE"
+
+
+def test_what_is_no_recording_is_passed_over(cli, trucks, tmp_path):
+    root = tmp_path / "root"
+    (root / "on leave").mkdir(parents=True)
+    (root / "trucks.csv").write_text("truck,weight\n1,20\n")
+    for driver in trucks.iterdir():
+        (root / driver.name).symlink_to(driver)
+    outcome = cli("train", root, "--population", "-o", tmp_path / "trucks.pt")
+    assert "among 20 recorded drivers" in outcome.err
+    assert outcome.err.count("Left out") == 2
 
 
 def test_a_population_needs_twenty_drivers(cli, trucks, tmp_path):

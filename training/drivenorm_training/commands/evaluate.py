@@ -7,7 +7,7 @@ them come 18 simulated drivers on five roads, in free traffic and behind other v
 import argparse
 from pathlib import Path
 
-from drivenorm.cli.console import note, print_json, progress
+from drivenorm.cli.console import note, print_json, progress, warn
 from drivenorm.cli.options import (
     add_json_option,
     add_model_option,
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
 
     model, others = load_model(args.model), [load_model(path) for path in args.other_seeds]
     plan, duration_s = chosen_plan(args), 60 * args.minutes
-    studies = [(recorded_study(root, plan), 60 * args.shortest) for root in args.roots]
+    studies = [(recorded_study(root, plan, warn), 60 * args.shortest) for root in args.roots]
     studies += [(simulated_study(duration_s, args.seed, leaders), 0) for leaders in (False, True)]
     paragraphs = [f"# Quality of model {model.identity}", *model.warnings]
     with progress("evaluating") as advance:

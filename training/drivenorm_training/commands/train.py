@@ -75,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
     for warning in model.warnings if model else ():
         warn(warning)
     cycle = model.cycle if model and not args.cycle else load_cycle(args.cycle or DEFAULT_CYCLE)
-    drivers = recorded_drivers([*args.data, *args.speeds], chosen_plan(args), cycle)
+    drivers = recorded_drivers([*args.data, *args.speeds], chosen_plan(args), cycle, warn)
 
     if model:
         start = replace(Checkpoint.from_model(model), cycle=cycle)
@@ -104,7 +104,7 @@ def _fine_tuned(
     trips = usable([trip for driver in drivers for trip in driver])
     if replaces_population:
         calibration = with_population(start.calibration, start.network, drivers)
-        training = {**start.training, "population": "recorded", "population_from": "fine-tuning"}
+        training = {**start.training, "population": "recorded"}
         start = replace(start, calibration=calibration, training=training)
         if len(trips) < MIN_TRIPS:
             note("The data has too little of the pedal to learn the vehicle from.")

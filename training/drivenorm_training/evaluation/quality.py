@@ -29,6 +29,7 @@ MOTORWAY_KMH, MOTORWAY_SHARE = 80, 0.25  # a motorway drive covers this share of
 MANY_DRIVES = 20
 
 _MIN_DRIVES_FOR_COVERAGE = 4
+_MIN_DRIVERS_FOR_TIMING = 20  # or else the fit could take out the drivers themselves
 _INTERVALS: dict[str, Callable[[Result], tuple[float | None, float | None, float | None]]] = {
     RELATIVE: lambda result: (result.relative_aggin, result.relative_low, result.relative_high),
     GAE: lambda result: (result.aggin, result.aggin_low, result.aggin_high),
@@ -110,7 +111,7 @@ class ScoredStudy:
         by_driver = _by_driver(self.drives)
         drives = [each for own in by_driver for each in own]
         timings = np.array([_timing(each.drive.samples) for each in drives])
-        if len(by_driver) < MANY_DRIVES:  # or else the fit could take out the drivers themselves
+        if len(by_driver) < _MIN_DRIVERS_FOR_TIMING:
             return None
         logs = np.log([each.scores[RELATIVE] for each in drives])
         left = np.exp(logs - timings @ np.linalg.lstsq(timings, logs)[0])

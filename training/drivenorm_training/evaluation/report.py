@@ -40,7 +40,7 @@ def study_section(
         ),
     )
     ours = [q for q in qualities if q.estimator in (RELATIVE, GAE)]
-    if len(drivers) > 1:
+    if any(q.icc is not None for q in ours):
         best = max(q.icc or 0 for q in ours)
         better = [q.estimator for q in qualities if (q.icc or 0) > best]
         yield f"A higher ICC than the gAE's: {', '.join(better) or 'none'}."

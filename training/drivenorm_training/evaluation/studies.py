@@ -1,14 +1,15 @@
 """Sets of drives in which each driver drives several times."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from drivenorm.pipeline.signals import Rows
-from drivenorm.sources.recording import COMPANION_SUFFIXES, Recording
 from drivenorm_dbc.errors import InputError
 from drivenorm_dbc.plan import DecodePlan
+from drivenorm_training.folders import driver_paths, entries_of, samples_in
 from drivenorm_training.simulator.drive import simulate_named
 from drivenorm_training.simulator.names import ROADS, STYLES
 
@@ -46,7 +47,7 @@ def simulated_study(duration_s: float, seed: int, has_leaders: bool = True) -> S
     return Study(f"simulated, {'behind other vehicles' if has_leaders else 'free traffic'}", drives)
 
 
-def recorded_study(root: Path, plan: DecodePlan | None) -> Study:
+def recorded_study(root: Path, plan: DecodePlan | None, warn: Callable[[str], None]) -> Study:
     """Read `ROOT/<driver>/<drive>`, or `ROOT/<drive>` of one driver.
 
     A driver's folder that starts with a style (`mild-3`) is of that style, and a drive that is
@@ -54,16 +55,12 @@ def recorded_study(root: Path, plan: DecodePlan | None) -> Study:
     """
     if not root.is_dir():
         raise InputError(f"{root}: is no folder. Give one with a folder of drives for each driver.")
-    folders = [folder for folder in sorted(root.glob("[!.]*")) if folder.is_dir()] or [root]
-    drives = [
-        Drive(
-            folder.name,
-            path.name.partition(".")[0],
-            next((style for style in STYLES if folder.name.startswith(style)), None),
-            np.vstack(list(Recording(path, plan).samples())),
-        )
-        for folder in folders
-        for path in sorted(folder.glob("[!.]*"))
-        if path.suffix.lower() not in COMPANION_SUFFIXES
-    ]
+    drives = []
+    for driver in driver_paths(root):
+        style = next((style for style in STYLES if driver.name.startswith(style)), None)
+        for path in entries_of(driver):
+            if batches := list(samples_in(path, root, plan, warn)):
+                drives.append(
+                    Drive(driver.name, path.name.partition(".")[0], style, np.vstack(batches))
+                )
     return Study(root.resolve().name, drives)
