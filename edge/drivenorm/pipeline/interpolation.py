@@ -57,7 +57,8 @@ OVERDUE = 64  # a slow sensor's sample that came late, and may be older than its
 DELAY_TICKS = 10 * TICKS_PER_S
 
 _RING_TICKS = 128
-_STARTING_STEP_PCT = 8.0
+_MAX_STEP_PCT = 40
+_BEFORE_STEP_TICKS = 8 * TICKS_PER_S  # further back than a window reaches
 _FAST_PERIOD_TICKS, _OVERDUE_PERIODS = 3, 1.6
 _KMH_PER_TICK_PER_MPS2 = KMH_PER_MPS / TICKS_PER_S
 _UNREMARKABLE_MPS2, _BRISK_MPS2 = 1.5, 2.0
@@ -201,8 +202,8 @@ def _take_pedal(pedal: Record, ring: Rows, now: int, pedal_pct: float) -> int:
     is_valid = MIN_PEDAL_PCT <= pedal_pct <= MAX_PEDAL_PCT
     within_pct = min(max(pedal_pct, 0.0), 100.0) if is_valid else np.nan
     if has_changed(pedal, ring, now, within_pct):
-        if _was_starting_up(pedal, within_pct):
-            for tick in range(max(now - DELAY_TICKS, 0), now):
+        if _began_with_step(pedal, now):
+            for tick in range(max(now - _BEFORE_STEP_TICKS, 0), now):
                 ring[tick % len(ring)] = pedal.value
         # Unlike a speed, a foot often stays put and then moves quickly.
         has_stayed = pedal.held_ticks > _OVERDUE_PERIODS * pedal.period_ticks + pedal.missing_ticks
@@ -213,9 +214,10 @@ def _take_pedal(pedal: Record, ring: Rows, now: int, pedal_pct: float) -> int:
 
 
 @helper
-def _was_starting_up(pedal: Record, pedal_pct: float) -> bool:
-    """A sensor sends zeros at first. Unlike a foot, it then reaches its level in a single tick."""
-    left_zero = pedal.change_count == 1 and pedal.step == pedal.value > _STARTING_STEP_PCT
-    return bool(
-        left_zero and pedal.held_ticks == 1 and abs(pedal_pct - pedal.value) < pedal.step / 2
-    )
+def _began_with_step(pedal: Record, now: int) -> bool:
+    """Say whether a fast pedal's first change was a tick ago, and may not have been the foot's.
+
+    A sensor that starts up steps to its level. If it was the foot, one tick of one press is lost.
+    """
+    is_second_change = pedal.change_count == 1 and pedal.held_ticks == 1 and now > 2
+    return bool(is_second_change and 0 < pedal.step <= _MAX_STEP_PCT)

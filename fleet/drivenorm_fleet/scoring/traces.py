@@ -1,7 +1,7 @@
 """Each trip's speed and pedal, once a second, for the report to draw."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,32 +40,39 @@ class TracingPipeline:
     """A pipeline that holds the open trip's ticks, and no others."""
 
     def __init__(self, model: Model) -> None:
-        self.pipeline = Pipeline(model, self._keep)
-        self._ticks: list[Rows] = []
-        self._standing_ticks = 0
-        self._log = 0
+        # Apart from this object, so that no cycle keeps a finished pipeline's buffers alive.
+        self._held = _HeldTicks()
+        self.pipeline = Pipeline(model, self._held.keep)
 
     def feed(self, batches: Iterable[Rows], log: int) -> Iterator[TracedTrip]:
-        self._log = log
+        held = self._held
+        held.log = log
         for samples in batches:
             if ended := self.pipeline.feed(samples):
-                ticks = np.concatenate(self._ticks)
+                ticks = np.concatenate(held.batches)
                 for trip in ended:
                     own, ticks = _cut(ticks, trip)
                     began_in = int(own[np.argmax(_is_moving(own)), _LOG])
                     yield TracedTrip(trip, _pack(own, trip.rest_pct or 0), began_in)
-                self._ticks = [ticks.copy()]  # a view would keep the ended trips' ticks
-            if self._standing_ticks > 2 * _STANDSTILL_TICKS:
-                self._ticks = [np.concatenate(self._ticks)[-_STANDSTILL_TICKS:]]
-                self._standing_ticks = _STANDSTILL_TICKS
+                held.batches = [ticks.copy()]  # a view would keep the ended trips' ticks
+            if held.standing_ticks > 2 * _STANDSTILL_TICKS:
+                held.batches = [np.concatenate(held.batches)[-_STANDSTILL_TICKS:]]
+                held.standing_ticks = _STANDSTILL_TICKS
 
-    def _keep(self, ticks: Rows) -> None:
-        self._ticks.append(np.column_stack([ticks[:, :_LOG], np.full(len(ticks), self._log)]))
+
+@dataclass
+class _HeldTicks:
+    batches: list[Rows] = field(default_factory=list)
+    standing_ticks: int = 0
+    log: int = 0
+
+    def keep(self, ticks: Rows) -> None:
+        self.batches.append(np.column_stack([ticks[:, :_LOG], np.full(len(ticks), self.log)]))
         moving = np.flatnonzero(_is_moving(ticks))
         if len(moving):
-            self._standing_ticks = len(ticks) - 1 - int(moving[-1])
+            self.standing_ticks = len(ticks) - 1 - int(moving[-1])
         else:
-            self._standing_ticks += len(ticks)
+            self.standing_ticks += len(ticks)
 
 
 def _is_moving(ticks: Rows) -> NDArray[np.bool_]:

@@ -73,13 +73,12 @@ def test_a_pedal_map_scales_the_index_but_not_the_style():
     assert heavy.relative_aggin == pytest.approx(light.relative_aggin, rel=0.02)
 
 
-# A step in the very tick of a launch cannot be told from the foot's own first move.
-@pytest.mark.parametrize(("awake_tick", "tolerance"), [(150, 0.02), (200, 0.03)])
-def test_zeros_from_a_sensor_that_is_starting_up_are_not_the_rest_position(awake_tick, tolerance):
+@pytest.mark.parametrize("awake_tick", [150, 200])
+def test_zeros_from_a_sensor_that_is_starting_up_are_not_the_rest_position(awake_tick):
     ticks = np.vstack([standing(-20, 19.9), simulated()])
     expected = scored(ticks).aggin
     ticks[awake_tick:, PEDAL] = 14 + 0.86 * ticks[awake_tick:, PEDAL]
-    assert scored(ticks).aggin == pytest.approx(expected, rel=tolerance)
+    assert scored(ticks).aggin == pytest.approx(expected, rel=0.02)
 
 
 def test_what_cruise_control_does_is_not_the_driver():

@@ -101,6 +101,7 @@ def test_a_log_that_begins_with_a_launch_scores_as_if_it_had_stood():
     ticks = simulated()
     parked = np.vstack([later(scripted([0, 119.9], [0, 0]), -120), ticks])
     assert scored(parked).evidence_s == scored(ticks).evidence_s
+    assert scored(parked).aggin == pytest.approx(scored(ticks).aggin, rel=0.005)
 
 
 @pytest.mark.parametrize("fill", [lambda rows: rows, forward_filled])

@@ -1,4 +1,5 @@
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -58,3 +59,11 @@ def test_a_long_standstill_is_not_held_and_the_trip_after_it_is_whole():
     assert held_bytes < 2e6  # of 11 MB
     [traced] = tracer.feed([rows, BREAK], 0)
     assert len(traced.trace) / 2 == pytest.approx(traced.trip.end_s - traced.trip.start_s, abs=1)
+
+
+def test_a_finished_pipeline_is_freed_without_the_garbage_collector():
+    tracer = TracingPipeline(load_model())
+    list(tracer.feed([simulated(minutes=4), BREAK], 0))
+    pipeline = weakref.ref(tracer.pipeline)
+    del tracer
+    assert pipeline() is None
