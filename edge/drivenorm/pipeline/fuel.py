@@ -17,7 +17,7 @@ from drivenorm_dbc.units import KMH_PER_MPS
 
 _Floats: TypeAlias = NDArray[np.float64]
 
-AIR_EXPONENT = 0.19  # from benchmarks/fuel.py; fit it again when the shipped model changes
+AIR_EXPONENT = 0.2  # from benchmarks/fuel.py; fit it again when the shipped model changes
 
 _MIN_DISTANCE_M = 100
 
