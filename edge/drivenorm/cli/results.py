@@ -77,7 +77,7 @@ def _details(result: "Result") -> Iterable[str]:
         )
     if result.reason:
         yield result.reason if result.grade else f"No score. {result.reason}"
-    if result.accelerations and len(result.trips) == 1:
+    if result.grade and result.accelerations and len(result.trips) == 1:
         yield f"Most telling: {_told(result.accelerations[0], result.start_s or 0)}."
     if habits := result.habits:
         yield (

@@ -103,12 +103,12 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
         habits=Habits.from_sums(sums, has_pedal=pedal_ticks > 0 and not pedal_fault),
         fuel=Fuel.from_sums(sums, relative_aggin=None),
         events=tuple(event for trip in trips for event in trip.events),
+        accelerations=most_telling(each for trip in trips for each in trip.accelerations),
         warnings=(*model.warnings, *left_out, *warnings_about(trips, sums)),
     )
     if reason := why_no_score(sums):
         return replace(result, reason=" ".join(filter(None, (reason, pedal_fault))))
-    telling = most_telling(each for trip in trips for each in trip.accelerations)
-    result = _with_motion(replace(result, accelerations=telling), tallies, sums, model)
+    result = _with_motion(result, tallies, sums, model)
     if reason := pedal_fault or why_no_aggin(sums):
         return replace(result, reason=reason)
     return _with_pedal(result, tallies, sums, model)
