@@ -55,7 +55,8 @@ def recorded_drivers(
     paths: Sequence[Path], plan: DecodePlan | None, cycle: Cycle, warn: Callable[[str], None]
 ) -> list[Driver]:
     """A trip counts once, however often it is given."""
-    drivers, seen = [], set()
+    drivers: list[Driver] = []
+    seen: set[bytes] = set()
     for root in paths:
         for path in driver_paths(root):
             trips = cut_trips(samples_in(path, root, plan, warn), cycle)

@@ -20,28 +20,33 @@ GATE = np.dtype(
         ("start", "i8"),
         ("end", "i8"),
         ("is_open", "i8"),
-        ("is_whole", "i8"),  # no gap touches it, and it is all the driver's
+        ("is_whole", "i8"),  # no gap touches it
+        ("has_cruised", "i8"),
         ("was_known", "i8"),  # the acceleration at the tick before
     ]
 )
 
 
 @helper
-def has_gate_closed(gate: Record, history: Record) -> bool:
+def has_gate_closed(gate: Record, history: Record, tally: Record) -> bool:
     """Say whether `gate.start` to `gate.end` is now a whole acceleration of the driver's."""
     tick = history.tick_count - _LAG_TICKS
     mps2 = _gain_mps(history, tick - TICKS_PER_S, tick + TICKS_PER_S) / 2
     if mps2 > _RISING_MPS2:
         if not gate.is_open:
             gate.is_open, gate.start, gate.is_whole = True, tick, gate.was_known
+            gate.has_cruised = False
         gate.end = tick + 1
-        gate.is_whole &= not history.is_on_cruise[at_tick(tick)]
+        gate.has_cruised |= history.is_on_cruise[at_tick(tick)]
     gate.was_known = not np.isnan(mps2)
     gate.is_whole &= gate.was_known
     if not gate.is_open or (tick - gate.end < LULL_TICKS and tick - gate.start < _MAX_TICKS):
         return False
     gate.is_open = False
-    is_driven = gate.is_whole and centred_speed_mps(history, gate.end) > _MIN_END_MPS
+    if not gate.is_whole:
+        tally.broken_accelerations += 1
+        return False
+    is_driven = not gate.has_cruised and centred_speed_mps(history, gate.end) > _MIN_END_MPS
     return bool(is_driven and _gain_mps(history, gate.start, gate.end) > _MIN_GAIN_MPS)
 
 

@@ -12,6 +12,7 @@ MIN_EVIDENCE_S = 15
 
 _MISSING_SHARE_TO_WARN = 0.05
 _SLOW_SHARE_TO_WARN = 0.1
+_MAX_BROKEN_RATIO = 0.5  # to the whole ones
 
 
 def find_slow_speed(sums: Record) -> str | None:
@@ -55,6 +56,8 @@ def why_no_aggin(sums: Record) -> str | None:
         return "There are no pedal values, and AggIn needs them."
     if reason := find_slow_pedal(sums):
         return reason
+    if sums["broken_accelerations"] > _MAX_BROKEN_RATIO * sums["situation_counts"].sum():
+        return "Gaps in the speed cut so many accelerations that AggIn would rest on the quickest."
     if (evidence_s := sums["pedal_evidence_ticks"] / TICKS_PER_S) < MIN_EVIDENCE_S:
         return (
             f"Too little driving for AggIn: {evidence_s:.1f} s of accelerating with the pedal "

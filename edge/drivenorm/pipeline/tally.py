@@ -60,6 +60,7 @@ _SHAPES: dict[str, tuple[int, ...]] = {
     "braking_pedal_moments": (3,),
     # Every acceleration.
     "slow_speed_accelerations": (),
+    "broken_accelerations": (),  # by a gap in the speed
     "band_ticks": _BY_BAND,
     "speed_error_moments": (3,),
     "situation_counts": _BY_SITUATION,

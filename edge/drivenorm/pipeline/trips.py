@@ -188,7 +188,7 @@ def _follow(
         if state.is_parked:
             continue
         _count(state, tallies[_DRIVING if is_moving else _WAITING], tick)
-        if has_gate_closed(state.gate, state.history):
+        if has_gate_closed(state.gate, state.history, tallies[_DRIVING]):
             count += _cut(
                 state, tallies[_DRIVING], tick, cycle_top_kmh, features[count], facts[count]
             )

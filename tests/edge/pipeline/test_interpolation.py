@@ -164,3 +164,10 @@ def test_noise_in_a_fast_speed_is_no_harsh_event():
     rows = scripted([0, *np.cumsum([10, 10, 10, 10] * 20)], [0, *[0, 65, 65, 0] * 20])  # 1.8 m/s²
     rows[:, SPEED] += np.random.default_rng(0).normal(0, 1, len(rows)) * (rows[:, SPEED] > 0)
     assert scored(rows).events == ()
+
+
+def test_gaps_that_leave_only_short_accelerations_cost_aggin(shared):
+    samples = real_drives(shared, "bmw-i3")[1]
+    result = scored(samples[samples[:, TIME] % 20 > 5])
+    assert result.aggin is None
+    assert "Gaps in the speed" in result.reason
