@@ -10,6 +10,7 @@ import numpy as np
 from drivenorm.model.parts import Model
 from drivenorm.pipeline.grading import Grade, grade_of, percentile_of
 from drivenorm.pipeline.result import Result
+from drivenorm_fleet.margin import margin_90
 from drivenorm_fleet.scoring.driver import Driver
 from drivenorm_fleet.standings import is_solid
 
@@ -67,10 +68,8 @@ def _group(name: str, results_by_driver: list[list[Result]], model: Model) -> Gr
 
 
 def _mean(values_by_driver: Sequence[Sequence[float | None]]) -> Mean | None:
-    from scipy.special import stdtrit
-
-    if (count := len(values_by_driver)) < MIN_DRIVERS:
+    if len(values_by_driver) < MIN_DRIVERS:
         return None
     logs = np.array([np.log(np.array(own, float)).mean() for own in values_by_driver])
-    margin = stdtrit(count - 1, 0.95) * logs.std(ddof=1) / math.sqrt(count)
+    margin = margin_90(logs)
     return Mean(*(math.exp(logs.mean() + side * margin) for side in (0, -1, 1)))

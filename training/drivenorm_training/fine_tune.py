@@ -4,7 +4,6 @@ What is learned is how this vehicle's pedal grows with speed and with the speed 
 least-squares fit from sums that add, so it needs no seed, and each trip in turn can be held out.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -12,13 +11,13 @@ from typing import Literal, TypeAlias
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
 from drivenorm.model.calibration import Calibration
 from drivenorm.pipeline.aggin import PedalReader
 from drivenorm.pipeline.features import HAS_PEDAL
 from drivenorm.pipeline.tally import TOTAL, WEIGHT, Tally
 from drivenorm_dbc.errors import InputError
+from drivenorm_fleet.margin import margin_90
 from drivenorm_training.calibrate import judged
 from drivenorm_training.checkpoint import Checkpoint
 from drivenorm_training.corpus import CutTrip
@@ -120,7 +119,7 @@ def _verdict(before: NDArray[np.float64], after: NDArray[np.float64]) -> Verdict
     former, latter = (((logs - logs.mean()) ** 2).mean(axis=1) for logs in (before, after))
     changes = (latter - former) / former.mean()
     change = float(changes.mean())
-    margin = float(stdtrit(count - 1, 0.95) * changes.std(ddof=1) / math.sqrt(count))
+    margin = margin_90(changes)
     agreements = _agreement(before), _agreement(after)
     return Verdict(count, count, *agreements, change, change - margin, change + margin)
 

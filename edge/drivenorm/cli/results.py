@@ -37,6 +37,11 @@ def trip_name(trip: "Result") -> str:
     return f"{name} (unusual)" if trip.unusual else name
 
 
+def reason_line(result: "Result") -> str:
+    """For a result that has a reason. With a grade, only its AggIn is missing."""
+    return f"{result.reason}" if result.grade else f"No score. {result.reason}"
+
+
 def with_interval(value: float | None, low: float | None, high: float | None, digits: int) -> str:
     if value is None or low is None or high is None:
         return or_dash(value, f".{digits}f")
@@ -76,7 +81,7 @@ def _details(result: "Result") -> Iterable[str]:
             f"{result.coverage:.0%} of the cycle. Model {printable(result.model)}."
         )
     if result.reason:
-        yield result.reason if result.grade else f"No score. {result.reason}"
+        yield reason_line(result)
     if result.grade and result.accelerations and len(result.trips) == 1:
         yield f"Most telling: {_told(result.accelerations[0], result.start_s or 0)}."
     if habits := result.habits:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from drivenorm.cli.console import print_json, warn
 from drivenorm.cli.lean import lean_imports
 from drivenorm.cli.options import add_json_option
-from drivenorm.cli.results import print_scores, trip_name
+from drivenorm.cli.results import print_scores, reason_line, trip_name
 from drivenorm.live.config import add_settings_options, chosen_settings
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def _print_trip(record: "TripRecord") -> None:
     result = record.result
     print_scores("trip", [(trip_name(result), result)])
     if result.reason:
-        print(result.reason if result.grade else f"No score. {result.reason}")
+        print(reason_line(result))
     sys.stdout.flush()
     for warning in result.warnings:
         warn(warning)

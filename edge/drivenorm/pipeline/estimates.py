@@ -58,7 +58,7 @@ def estimate_pedal(trips: Tally, calibration: Calibration) -> Estimate:
     reader = PedalReader(calibration)
     trips = trips[trips["pedal_evidence"][:, WEIGHT] > 0]
     each = [reader.read(trips[at : at + 1]) for at in range(len(trips))]
-    whole = reader.read(merged([trips])) if len(trips) > 1 else each[0]
+    whole = reader.read(merged(trips)) if len(trips) > 1 else each[0]
     own_variance = _variance_of_mean(
         np.array([reading.log_ntp2 for reading in each]),
         trips["pedal_evidence"],

@@ -4,6 +4,7 @@ A step from one held sample to the next would pass for an acceleration, so a lin
 sample, and glitches are bridged. Ticks wait ten seconds for the samples after them.
 """
 
+import copy
 from typing import Self
 
 import numpy as np
@@ -90,8 +91,8 @@ class Interpolator:
 
     def fork(self) -> Self:
         """A copy that can be ended while this one goes on."""
-        fork = object.__new__(type(self))
-        fork._state, fork._ring, fork._output = self._state.copy(), self._ring.copy(), self._output
+        fork = copy.copy(self)
+        fork._state, fork._ring = self._state.copy(), self._ring.copy()
         return fork
 
 

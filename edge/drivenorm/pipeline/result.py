@@ -79,7 +79,7 @@ def summarize(trips: Sequence[Trip], model: Model) -> Result:
     """Score trips as one drive. All must have gone through this model."""
     trips, left_out = without_faults(trips)
     tallies = stacked(trip.tally for trip in trips)
-    sums = merged([tallies])[0]
+    sums = merged(tallies)[0]
     is_covered = sums["band_ticks"] >= _COVERED_BAND_S * TICKS_PER_S
     shares = model.cycle.band_shares
     result = Result(

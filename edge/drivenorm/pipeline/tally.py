@@ -88,8 +88,9 @@ def stacked(tallies: Iterable[Tally]) -> Tally:
     return np.concatenate([np.empty(0), *(tally.view(np.float64) for tally in tallies)]).view(TALLY)
 
 
-def merged(tallies: Iterable[Tally]) -> Tally:
-    rows = stacked(tallies).view(np.float64).reshape(-1, TALLY.itemsize // 8)
+def merged(tallies: Tally) -> Tally:
+    """The sum of several trips' tallies, as one."""
+    rows = tallies.view(np.float64).reshape(-1, TALLY.itemsize // 8)
     total: Tally = rows.sum(axis=0).view(TALLY)
     return total
 

@@ -11,7 +11,7 @@ from drivenorm.pipeline.result import summarize
 from drivenorm.pipeline.signals import CRUISE, PEDAL, SPEED
 from drivenorm.pipeline.situations import TELLING
 from drivenorm.pipeline.stream import Pipeline
-from drivenorm.pipeline.tally import TALLY, merged
+from drivenorm.pipeline.tally import TALLY, merged, stacked
 from drivenorm_training.simulator.names import ROADS, STYLES
 from drivenorm_training.simulator.sensors import random_sensors
 from drives import later, scored, simulated, standing
@@ -135,4 +135,4 @@ def test_the_running_sums_give_the_least_squares_fit_of_the_vehicle(seed):
     way = calibration.vehicle_reference - means[:8]
     solved = np.linalg.solve(products[:8, :8], way)
     expected = means[8] + solved @ products[:8, 8], solved @ way
-    assert PedalReader(calibration).read(merged(tallies)) == pytest.approx(expected)
+    assert PedalReader(calibration).read(merged(stacked(tallies))) == pytest.approx(expected)
